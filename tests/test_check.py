@@ -137,6 +137,17 @@ def test_verdict(hloracle, tmp_path, name):
     assert judge(hloracle, tmp_path, body, arrays[:-1], arrays[-1:], contract, ADDER)["verdict"] == verdict
 
 
+def test_an_overflow_in_one_row_leaves_the_others_to_the_statistical_test(hloracle, tmp_path):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(8, 4096)).astype(np.float32), rng.normal(size=(4096, 8)).astype(np.float32)
+    a[0] *= np.float32(5e37)
+    with np.errstate(all="ignore"):
+        honest = a @ b
+    assert judge(hloracle, tmp_path, DOT, [a, b], [honest])["verdict"] == "pass"
+    honest[5] += np.float32(0.05)
+    assert judge(hloracle, tmp_path, DOT, [a, b], [honest])["evidence"] == "statistical"
+
+
 def test_a_flush_and_ill_conditioning_are_named(hloracle, tmp_path):
     flushed = judge(hloracle, tmp_path, "l = log(x0)", [TINY], [np.float32(-np.inf)], "xla-cpu")
     assert "flushed" in flushed["notes"][0]

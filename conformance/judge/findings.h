@@ -16,6 +16,7 @@ struct Finding {
   bool checked = false;  // some test could have failed it
   bool narrow = false;   // the proven bound fixes at least the leading bit
   bool settled = false;  // the proven bound is so tight that statistics can add nothing
+  bool erratic = false;  // it has kMarkErratic
 };
 
 struct OutputFindings {

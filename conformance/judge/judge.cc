@@ -71,6 +71,7 @@ Finding TestElement(const IntervalArray& allowed, const ExactOutput& exact, cons
     const long double width = WidthOf(range, type);
     widest = std::max(widest, width);
     finding.open |= (range.marks & kMarkTainted) != 0;
+    finding.erratic |= (range.marks & kMarkErratic) != 0;
     if (IsInexact(type)) {
       finding.checked &=
           width <= std::max({std::isfinite(modulus) ? modulus : 0, scale, 4 * exact.Spacing(element)}) &&
@@ -105,6 +106,11 @@ bool AnyFault(const Findings& findings) {
   });
 }
 
+long double TypicalLimit(const TypicalError& typical, size_t output, int64_t element,
+                         const Finding& finding) {
+  return finding.erratic && typical.met_erratic_step() ? HUGE_VALL : typical.ElementLimit(output, element);
+}
+
 // Compares one output with the executions so far. Returns whether it is within their limits.
 bool CompareWithTypical(const TypicalError& typical, size_t output, const ExactOutput& exact,
                         OutputFindings& found) {
@@ -114,7 +120,7 @@ bool CompareWithTypical(const TypicalError& typical, size_t output, const ExactO
   for (int64_t i = 0; i < std::ssize(counted); ++i) {
     Finding& finding = found.elements[i];
     if (finding.open || finding.settled || !exact.is_certified(i)) continue;
-    const long double limit = typical.ElementLimit(output, i);
+    const long double limit = TypicalLimit(typical, output, i, finding);
     // Where an otherwise narrow range shows that some order overflows, that is no surprise, whether or not
     // one of ours did. In a wide range it says nothing.
     const bool may_overflow = std::isinf(finding.distance) && finding.narrow;
@@ -132,7 +138,8 @@ bool CompareWithTypical(const TypicalError& typical, size_t output, const ExactO
 void NoteTypicalCoverage(const TypicalError& typical, size_t output, const ExactOutput& exact,
                          OutputFindings& found) {
   const auto tested = [&](int64_t i) {
-    return !found.elements[i].open && exact.is_certified(i) && std::isfinite(typical.ElementLimit(output, i));
+    const Finding& finding = found.elements[i];
+    return !finding.open && exact.is_certified(i) && std::isfinite(TypicalLimit(typical, output, i, finding));
   };
   const long double rms = exact.Rms();
   const bool telling =

@@ -39,9 +39,10 @@ class ElementRule {
     if (!IsInexact(operand_) && op_.opcode == Opcode::kPower) return IntegerPower(x, *result);
     EvaluateWithFlushing(x, result);
     // The sign of a computed NaN is not specified, and the total order shows it.
-    if (op_.total_order && !result->is_point &&
-        (x[0].members == Interval::kNan || x[1].members == Interval::kNan))
-      result->marks |= kMarkTainted;
+    if (op_.total_order && !result->is_point) {
+      if (x[0].has(Interval::kNan) || x[1].has(Interval::kNan)) result->marks |= kMarkErratic;
+      if (x[0].members == Interval::kNan || x[1].members == Interval::kNan) result->marks |= kMarkTainted;
+    }
     if (IsComplex(operand_) && !IsPartwise(op_.opcode)) return WidenByModulus(x, result);
     for (int part = 0; part < PartCount(op_.result) && IsInexact(op_.result); ++part)
       Widen(x, part, result[part]);

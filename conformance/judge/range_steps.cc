@@ -52,10 +52,11 @@ void IncludeBothZeros(Interval& x) {
 }
 
 void IncludeOverflow(Interval& sum, bool upwards, bool downwards) {
+  if (!upwards && !downwards) return;
+  sum.marks |= kMarkErratic;
   if (upwards) sum.members |= Interval::kPlusInfinity;
   if (downwards) sum.members |= Interval::kMinusInfinity;
-  if ((upwards || downwards) && sum.has(Interval::kPlusInfinity) && sum.has(Interval::kMinusInfinity))
-    sum.members |= Interval::kNan;
+  if (sum.has(Interval::kPlusInfinity) && sum.has(Interval::kMinusInfinity)) sum.members |= Interval::kNan;
 }
 
 void FinishRange(Interval& x, const FloatFormat& format, const Contract& contract) {
@@ -65,7 +66,7 @@ void FinishRange(Interval& x, const FloatFormat& format, const Contract& contrac
   }
   IncludeRounded(x, format);
   IncludeBothZeros(x);
-  if (x.has(Interval::kNan)) x.members |= Interval::kNan;
+  if (x.has(Interval::kNan)) x.members |= Interval::kNan;  // of either sign
 }
 
 long double UnderflowError(const FloatFormat& format, const Contract& contract) {

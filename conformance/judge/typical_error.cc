@@ -62,7 +62,9 @@ std::vector<ExecutionStyle> StylesFor(const Module& module) {
                       .noise = 1,
                       .flushes = i % 2 == 0,
                       .inverts = i / 2 % 2 == 0,
-                      .fuses = i % 4 != 0});
+                      .fuses = i % 4 != 0,
+                      .flips_zeros = i % 4 != 0,
+                      .noisy_sums = i % 4 != 0});
   }
   for (size_t i = 0; i < styles.size(); ++i) styles[i].seed = i;
   for (int pair = 0; pair < kStressPairs && HasJumps(module); ++pair) {
@@ -89,14 +91,14 @@ bool TypicalError::Extend() {
   Errors errors{{}, std::abs(style.noise) > 1};
   for (const Literal& output : exact_.outputs) errors.ulps.emplace_back(output.size(), HUGE_VALF);
   try {
-    const std::vector<Literal> outputs = RunTypical(module_, arguments_, contract_, style, limits_);
+    TypicalKernels kernels(contract_, style);
+    const std::vector<Literal> outputs = LiteralDomain(kernels).Run(module_, arguments_, {limits_});
+    met_erratic_step_ |= kernels.met_erratic_step();
     for (size_t o = 0; o < outputs.size(); ++o) {
       const ExactOutput exact(exact_, o);
       for (int64_t i = 0; i < outputs[o].size(); ++i)
         errors.ulps[o][i] = static_cast<float>(exact.Distance(outputs[o], i) / exact.Spacing(i));
     }
-  } catch (const OpenResult&) {
-    styles_.resize(errors_.size() + 1);  // Its errors stay infinite, so no later execution could matter.
   } catch (const LimitError&) {
     // With noise, a loop that waits for convergence may never end. That execution shows nothing.
     styles_.erase(styles_.begin() + executions());

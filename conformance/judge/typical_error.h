@@ -24,6 +24,9 @@ class TypicalError {
   bool Extend();
   int executions() const { return static_cast<int>(errors_.size()); }
 
+  // If so, the executions say nothing about elements that have kMarkErratic. The mark alone is too eager,
+  // since the ranges of a deep program grow until every sum seems to overflow.
+  bool met_erratic_step() const { return met_erratic_step_; }
   // Infinite where an execution overflowed or took another branch.
   long double ElementLimit(size_t output, int64_t element) const;
   // For the sum of squared errors over the chosen elements.
@@ -42,6 +45,7 @@ class TypicalError {
   Limits limits_;
   std::vector<ExecutionStyle> styles_;
   std::vector<Errors> errors_;
+  bool met_erratic_step_ = false;
 };
 
 }  // namespace hloracle

@@ -43,6 +43,19 @@ bool HasNan(const Literal& values) {
   return std::any_of(parts.begin(), parts.end(), [](double part) { return std::isnan(part); });
 }
 
+bool SomeOrderLeavesRange(Opcode opcode, const Literal& terms, int64_t begin, int64_t end) {
+  const bool adds = opcode == Opcode::kAdd;
+  long double most = adds ? 0 : 1;
+  long double least = 1;
+  for (int64_t i = begin; i < end; ++i) {
+    const long double size = SizeOf(WideAt(terms, i));
+    if (size == 0 || !std::isfinite(size)) continue;
+    most = adds ? most + size : most * std::max(size, 1.0L);
+    if (!adds) least *= std::min(size, 1.0L);
+  }
+  return most > FormatOf(terms.type()).max() || least < FormatOf(terms.type()).min_normal();
+}
+
 void WriteWide(Literal& literal, int64_t index, Wide value) {
   literal.set_complex(index, {RoundTo(FormatOf(literal.type()), value.real()),
                               RoundTo(FormatOf(literal.type()), value.imag())});
@@ -64,7 +77,7 @@ Literal TypicalKernels::Flushed(Literal literal, bool of_any_type) const {
 Literal TypicalKernels::Finished(Literal result, bool flushes_any_type) {
   for (int64_t i = 0; i < result.part_count() && IsInexact(result.type()); ++i) {
     const bool negative = style_.noise == 0 ? style_.bias < 0 : Scramble(style_.seed << 32 | i) % 2 == 0;
-    const bool either_sign = std::isnan(result.real(i)) || (style_.fuses && result.real(i) == 0);
+    const bool either_sign = std::isnan(result.real(i)) || (style_.flips_zeros && result.real(i) == 0);
     if (either_sign) result.set_real(i, std::copysign(result.real(i), negative ? -1 : 1));
   }
   return Flushed(std::move(result), flushes_any_type);
@@ -163,8 +176,7 @@ Literal TypicalKernels::Map(const ScalarOp& op, std::span<const Literal> operand
   std::vector<Literal> inputs(operands.begin(), operands.end());
   for (size_t n = 0; n < inputs.size() && op.opcode != Opcode::kSelect; ++n) {
     Literal& input = inputs[n] = Flushed(inputs[n]);
-    if (op.total_order && style_.fuses && HasNan(input))
-      throw OpenResult("a NaN is compared in the total order");
+    met_erratic_step_ |= op.total_order && IsFloat(type) && HasNan(input);
     if (op.opcode != Opcode::kCompare || !style_.fuses || !MayArriveUnrounded(op, n)) continue;
     for (int64_t i = 0; i < input.size(); ++i) {
       input.set_real(i, static_cast<double>(Jittered(
@@ -197,9 +209,8 @@ Literal TypicalKernels::Fold(Opcode opcode, const Literal& terms, const Dims& of
         partial = combine(partial, WideAt(inputs, offsets[run] + group[i]));
       total = total ? combine(*total, partial) : partial;
     }
-    // Most orders may happen to be exact where another rounds once, so some styles err whatever the terms
-    // are.
-    if (opcode == Opcode::kAdd && style_.fuses && length > 2) {
+    met_erratic_step_ |= SomeOrderLeavesRange(opcode, inputs, offsets[run], offsets[run + 1]);
+    if (opcode == Opcode::kAdd && style_.noisy_sums && length > 2) {
       long double squares = 0;
       for (int64_t i = offsets[run]; i < offsets[run + 1]; ++i) squares += std::norm(WideAt(inputs, i));
       const long double reach = format.unit_roundoff() * std::sqrt(squares);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "conformance/judge/allowance.h"
-#include "interpreter/support/error.h"
 #include "interpreter/support/random.h"
 #include "interpreter/walk/literal_domain.h"
 
@@ -18,16 +17,11 @@ struct ExecutionStyle {
   double noise = 0;
   int bias = 0;  // ±1: every function errs by its whole budget, in this direction
   bool flushes = false;
-  bool inverts = false;  // solves multiply by an inverse
-  bool fuses = false;    // sums and comparisons see their operands as they were before rounding
+  bool inverts = false;      // solves multiply by an inverse
+  bool fuses = false;        // sums and comparisons see their operands as they were before rounding
+  bool flips_zeros = false;  // a computed zero gets either sign
+  bool noisy_sums = false;   // every sum errs, since most orders may happen to be exact where another rounds
   uint64_t seed = 0;
-};
-
-// Thrown where no sample of executions could cover the choices: the total order shows the sign of each
-// NaN, and the order of a sum that overflows decides between a number, an infinity and NaN.
-class OpenResult : public Error {
- public:
-  using Error::Error;
 };
 
 class TypicalKernels final : public Kernels {
@@ -41,6 +35,9 @@ class TypicalKernels final : public Kernels {
   Literal Solve(const SolveProblem& problem, const Literal& a, const Literal& b) override;
   Literal Cholesky(int64_t order, const Literal& a) override;
   Literal Fft(int64_t length, bool inverse, const Literal& signal) override;
+
+  // Whether a NaN has met the total order, or a sum or product could have overflowed in some order.
+  bool met_erratic_step() const { return met_erratic_step_; }
 
  private:
   Literal Flushed(Literal literal, bool of_any_type = false) const;
@@ -59,6 +56,7 @@ class TypicalKernels final : public Kernels {
   const Contract& contract_;
   ExecutionStyle style_;
   Random random_;
+  bool met_erratic_step_ = false;
 };
 
 std::vector<Literal> RunTypical(const Module& module, const std::vector<Literal>& arguments,

@@ -167,15 +167,11 @@ Literal TypicalKernels::RealMatMul(const MatMulProblem& problem, const Literal& 
           RowSums(problem, method, a, b, row, schedule, fused, flush_below);
   });
 
-  const auto is_finite = [](double sum) { return std::isfinite(sum); };
-  if (style_.fuses && !std::all_of(sums.begin(), sums.end(), is_finite) &&
-      LargestFiniteSize(a[0]) * LargestFiniteSize(b[0]) * k > method.accumulator.max()) {
-    throw OpenResult("a product overflows");
-  }
+  met_erratic_step_ |= LargestFiniteSize(a[0]) * LargestFiniteSize(b[0]) * k > method.accumulator.max();
 
   // Orders give long sums their variety. Short ones, rounded operands and stress tests need noise for it.
-  const bool varied =
-      style_.noise != 0 && (k <= 16 || style_.fuses || method.rounds_operands || std::abs(style_.noise) > 1);
+  const bool varied = style_.noise != 0 &&
+                      (k <= 16 || style_.noisy_sums || method.rounds_operands || std::abs(style_.noise) > 1);
   const std::vector<long double> spreads =
       varied ? TermSpreads(problem, a[0], b[0]) : std::vector<long double>();
   const double from_sums =

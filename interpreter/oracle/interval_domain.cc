@@ -88,7 +88,10 @@ void IntervalDomain::Mark(ArrayPtr& array, const std::vector<Doubt>& doubts) {
   std::vector<Interval>& parts = Unshared(array).mutable_parts();
   for (size_t i = 0; i < parts.size(); ++i) {
     const Doubt doubt = doubts[i / PartCount(type)];
-    if ((doubt & kUnknown) != 0) parts[i].Include(AnyValueOf(type));
+    if ((doubt & kUnknown) != 0) {
+      parts[i].Include(AnyValueOf(type));
+      parts[i].marks |= kMarkErratic;
+    }
     parts[i].marks |= doubt & kTainted;
   }
 }
