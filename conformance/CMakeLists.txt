@@ -18,8 +18,6 @@ target_include_directories(hloracle_conformance SYSTEM PRIVATE ${CMAKE_CURRENT_B
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(hloracle ${command_sources})
 hloracle_compile_options(hloracle)
-# Most of this code is CLI11's, and runs once.
-target_compile_options(hloracle PRIVATE -O0)
 target_compile_definitions(hloracle PRIVATE HLORACLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hloracle PRIVATE hloracle_conformance CLI11::CLI11 TBB::tbb)
 # The GPU bundle keeps the program's libraries there. Unlike a RUNPATH, an RPATH also serves their own.

@@ -30,16 +30,15 @@ std::vector<const Instruction*> ProductsIn(const Module& module) {
   return products;
 }
 
-Module WithLevel(const Module& module, std::string_view level) {
-  Module copy = module;
-  if (level == kAsWritten) return copy;
+Module WithLevel(Module module, std::string_view level) {
+  if (level == kAsWritten) return module;
   const PrecisionConfig config = LevelNamed(level);
-  for (const auto& computation : copy.computations()) {
+  for (const auto& computation : module.computations()) {
     for (const auto& instruction : computation->instructions()) {
       if (TakesLevel(*instruction, config)) instruction->attributes.precision = config;
     }
   }
-  return copy;
+  return module;
 }
 
 std::vector<std::string> ApplicableLevels(const Module& module) {

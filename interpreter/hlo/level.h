@@ -16,8 +16,8 @@ inline constexpr std::string_view kAsWritten = "as-written";
 bool IsProduct(const Instruction& instruction);
 std::vector<const Instruction*> ProductsIn(const Module& module);
 
-// A copy with the named level on every dot and convolution that it applies to.
-Module WithLevel(const Module& module, std::string_view level);
+// The module with the named level on every dot and convolution that it applies to.
+Module WithLevel(Module module, std::string_view level);
 
 // The levels that apply to at least one instruction.
 std::vector<std::string> ApplicableLevels(const Module& module);

@@ -5,6 +5,7 @@
 
 #include "interpreter/hlo/attribute_text.h"
 #include "interpreter/hlo/cursor.h"
+#include "interpreter/hlo/other_formats.h"
 #include "interpreter/hlo/shape_inference.h"
 #include "interpreter/hlo/value_text.h"
 #include "interpreter/hlo/verifier.h"
@@ -13,30 +14,6 @@
 
 namespace hloracle {
 namespace {
-
-// Names the mistake when the text is in another of XLA's formats.
-void RejectOtherFormats(std::string_view text, Cursor& cursor, std::string_view file) {
-  const std::string_view head = text.substr(0, 4096);
-  Require(!head.starts_with("ML\xEFR"),
-          "{}: this is MLIR bytecode, not HLO text. In JAX, save jax.jit(f).lower(...).as_text(\"hlo\")",
-          file);
-  const auto control = [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); };
-  Require(
-      std::none_of(head.begin(), head.end(), control),
-      "{}: this is a binary file, perhaps an HLO proto, not HLO text. Dump text with --xla_dump_hlo_as_text, "
-      "or convert it with XLA's hlo-opt",
-      file);
-  Require(!cursor.AtEnd(), "{}: there is no HLO in this file", file);
-  const std::string_view word = cursor.PeekName();
-  const bool mentions_mlir =
-      text.find("func.func") != std::string_view::npos || text.find("tensor<") != std::string_view::npos;
-  Require(!(mentions_mlir &&
-            (word == "module" || word == "func.func" || cursor.Peek() == '#' || cursor.Peek() == '"')),
-          "{}: this is StableHLO or other MLIR, not HLO text. In JAX, save "
-          "jax.jit(f).lower(...).as_text(\"hlo\"), "
-          "or convert it with XLA's hlo-translate --mlir-to-hlo",
-          file);
-}
 
 class Parser {
  public:
@@ -365,8 +342,8 @@ class Parser {
 }  // namespace
 
 Module ParseModule(std::string_view text, std::string_view file, const Limits& limits) {
+  RejectOtherFormats(text, file);
   Cursor cursor(text, file);
-  RejectOtherFormats(text, cursor, file);
   Module module = Parser(cursor, limits).ReadWholeModule();
   module.file = file;
   try {
