@@ -24,7 +24,7 @@ def prefix(tmp_path_factory):
     return folder / names[0].split("/")[0]
 
 
-def test_the_program_and_the_library_work_where_they_are_unpacked(prefix, tmp_path):
+def test_the_program_works_where_it_is_unpacked(prefix, tmp_path):
     program, data = prefix / "bin/hloracle", prefix / "share/hloracle"
     assert "pass" in call(
         program, "check", data / "examples/dot.hlo", "--backend", "cpu", "--backend", "xla", cwd=tmp_path
@@ -33,15 +33,14 @@ def test_the_program_and_the_library_work_where_they_are_unpacked(prefix, tmp_pa
     results = json.loads((tmp_path / "results.json").read_text())["results"]
     assert results
     assert all(str(data) in result["replay"] or " golden" not in result["replay"] for result in results)
-
     call(
-        "cmake",
-        "-S",
-        data / "examples/own_backend",
-        "-B",
-        "example",
-        f"-DCMAKE_PREFIX_PATH={prefix}",
-        cwd=tmp_path,
+        program, "reduce", data / "golden/traps/log1p-f64", "--backend", "xla", "--out", "small", cwd=tmp_path
     )
+    assert (tmp_path / "small/repro.py").exists()
+
+
+def test_the_example_finds_the_library(prefix, tmp_path):
+    example = prefix / "share/hloracle/examples/own_backend"
+    call("cmake", "-S", example, "-B", "example", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=tmp_path)
     call("cmake", "--build", "example", cwd=tmp_path)
     assert "[  PASSED  ] 2 tests" in call("example/own_backend_test", cwd=tmp_path)
