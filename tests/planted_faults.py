@@ -150,14 +150,32 @@ FAULTS = {
 }
 
 
+def spoil_long_dots(text):
+    """Doubles what a dot gives past column 16,384, as a real fault does on some processors only."""
+    long_dot = re.search(r"((?:ROOT )?\S+) = (f64\[[\d,]+\])\S* (dot\(.*)", text)
+    if not long_dot:
+        return text
+    head, shape, dot = long_dot.groups()
+    indices, flags = shape.replace("f64", "s32"), shape.replace("f64", "pred")
+    return text.replace(
+        long_dot[0],
+        f"""right = {shape} {dot}
+        column = {indices} iota(), iota_dimension={shape.count(",")}
+        end = {indices} broadcast(s32[] constant(16384)), dimensions={{}}
+        late = {flags} compare(column, end), direction=GE
+        {head} = {shape} select(late, {shape} add(right, right), right)""",
+    )
+
+
 def serve(fault):
     import xla_runner
 
+    miscompile = spoil_long_dots if fault == "long-dots" else FAULTS[fault][0]
     run_case = xla_runner.run_case
 
     def run_miscompiled(folder, device):
         path = folder / "module.hlo"
-        path.write_text(FAULTS[fault][0](path.read_text()))
+        path.write_text(miscompile(path.read_text()))
         run_case(folder, device)
 
     xla_runner.run_case = run_miscompiled

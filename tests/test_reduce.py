@@ -196,6 +196,15 @@ def test_reduces_reported_faults_in_xla(hloracle, xla_parser, corpus, tmp_path):
     assert reduced
 
 
+def test_a_fault_past_a_size_keeps_that_size(hloracle, tmp_path):
+    case, out = "traps/dot-reduce-tail", tmp_path / "out"
+    hloracle("suite", "--case", case, "--export", tmp_path)
+    embed(tmp_path / case, tmp_path / "large")
+    hloracle("reduce", tmp_path / "large", "--backend", planted_faults.backend("long-dots"), "--out", out)
+    assert planted_faults.ops_in(out) == ["dot"]
+    assert np.load(out / "want0.npy").size == 16385
+
+
 def test_fuzzing_cpu_is_clean(hloracle, tmp_path):
     done = hloracle("fuzz", "--backend", "cpu", "--count", 200, "--budget", 600, "--out", tmp_path / "found")
     assert int(re.search(r"200 programs of seed 0, from number 0: (\d+) pass", done.stdout)[1]) > 170

@@ -140,6 +140,19 @@ def test_generated_inputs_find_real_faults(hloracle, tmp_path):
     assert -0.42 < float(re.search(r"x = (\S+)", done.stdout)[1]) < -0.39
 
 
+def test_functions_of_two_arguments_raise_no_alarm_on_many_ordinary_inputs(hloracle, tmp_path):
+    (tmp_path / "pairs.hlo").write_text(
+        "// cases: op=atan2|power|divide|remainder type=bf16|f16|f32|f64\n"
+        "r = $op($type[20000] parameter(0), $type[20000] parameter(1))"
+    )
+    assert "16 pass" in hloracle("suite", tmp_path, "--backend", "xla:cpu", "--jobs", 1).stdout
+
+
+def test_names_that_xla_refuses_are_mended(hloracle):
+    text = "HloModule 1st\nENTRY 2nd {\ns1 = f32[] constant(2)\ns1_ = negate(s1)\n__x = negate(s1_)\n3 = add(__x, s1)\n}"
+    assert hloracle("run", "-", "--backend", "xla:cpu", input=text).stdout == "f32[] 4\n"
+
+
 def test_a_constant_keeps_its_negative_zero(hloracle, tmp_path):
     (tmp_path / "c.hlo").write_text("ENTRY e {\n ROOT c = c64[2] constant({(-0, 1e-05), (-0.5, -0)})\n}")
     hloracle("run", tmp_path / "c.hlo", "--backend", "xla:cpu", "--out", tmp_path)

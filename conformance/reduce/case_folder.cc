@@ -160,7 +160,12 @@ void WriteCaseFolder(const fs::path& folder, const Case& reduced, const Observat
   const auto beside = [&](std::string_view suffix) {
     return target.parent_path() / fmt::format(".{}.{}.{}", target.filename().string(), getpid(), suffix);
   };
-  WriteContents(beside("new"), reduced, seen, provenance);
+  try {
+    WriteContents(beside("new"), reduced, seen, provenance);
+  } catch (const Error&) {
+    fs::remove_all(beside("new"));
+    throw;
+  }
   if (!fs::exists(target)) return fs::rename(beside("new"), target);
   fs::rename(target, beside("old"));
   fs::rename(beside("new"), target);

@@ -8,8 +8,9 @@
 namespace hloracle {
 namespace {
 
-std::string ClaimName(std::unordered_set<std::string>& used, const std::string& wanted,
+std::string ClaimName(std::unordered_set<std::string>& used, const std::string& name,
                       std::string_view fallback) {
+  const std::string wanted = NameThatXlaTakes(name);
   if (!wanted.empty() && used.insert(wanted).second) return wanted;
   std::string_view stem = wanted.empty() ? fallback : wanted;
   const size_t dot = stem.find_last_not_of("0123456789");
@@ -103,6 +104,12 @@ std::string_view TableRow(const std::vector<SourceTable>& tables, std::string_vi
 }
 
 }  // namespace
+
+std::string NameThatXlaTakes(const std::string& name) {
+  if (TypeNamed(name)) return name + "_";
+  const bool reserved = name.starts_with("__") && !name.starts_with("__xla_");
+  return reserved || name.find_first_of("0123456789.-") == 0 ? "x" + name : name;
+}
 
 std::string_view FindRaw(const std::vector<RawAttribute>& attributes, std::string_view name) {
   for (const RawAttribute& attribute : attributes) {

@@ -26,6 +26,9 @@ struct RawAttribute {
 // The value of the attribute with this name, or nothing.
 std::string_view FindRaw(const std::vector<RawAttribute>& attributes, std::string_view name);
 
+// XLA's parser refuses the name of a type, and one that starts with a digit, '.', '-' or "__".
+std::string NameThatXlaTakes(const std::string& name);
+
 struct Instruction {
   std::string name;
   Opcode opcode = Opcode::kTuple;
@@ -56,7 +59,7 @@ class Computation {
  public:
   explicit Computation(std::string computation_name) : name(std::move(computation_name)) {}
 
-  // Appends it. An empty or used name is replaced by a fresh one.
+  // Appends it. A name that is empty, used, or refused by XLA is replaced by a fresh one.
   Instruction* Add(Instruction instruction);
   const std::vector<std::unique_ptr<Instruction>>& instructions() const { return instructions_; }
   // Null if there is none of that name.
@@ -99,7 +102,7 @@ class Module {
   Module& operator=(Module&&) = default;
   ~Module() = default;
 
-  // An empty or used name is replaced by a fresh one.
+  // A name that is empty, used, or refused by XLA is replaced by a fresh one.
   Computation* AddComputation(const std::string& computation_name);
   // Copies a computation of any module into this one, with all that it calls.
   Computation* Import(const Computation& computation);

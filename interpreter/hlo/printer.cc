@@ -23,7 +23,7 @@ class Printer {
   explicit Printer(const PrintOptions& options) : options_(options) {}
 
   std::string Print(const Module& module) {
-    text_ += "HloModule " + (options_.canonical_names ? "module" : module.name);
+    text_ += "HloModule " + (options_.canonical_names ? "module" : NameThatXlaTakes(module.name));
     WriteRaw(module.raw);
     if (module.entry_layout || options_.canonical_names) {
       const ProgramShape layout = module.EntryLayout();
@@ -45,7 +45,7 @@ class Printer {
   }
 
  private:
-  // The % keeps a name such as "f32" or "ROOT" from being read as a keyword.
+  // The % keeps a name such as "inf" or "ROOT" from being read as a keyword.
   template <typename Node>
   void WriteName(const Node* node) {
     text_ += '%';

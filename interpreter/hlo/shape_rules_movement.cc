@@ -13,6 +13,8 @@ Shape InferBroadcast(const Shape& operand, const Dims& dimensions, const Shape& 
   return {operand.type, result.dims};
 }
 
+int64_t BitSize(const Shape& array) { return Product({array.element_count(), BitWidth(array.type)}); }
+
 Shape InferBitcastConvert(const Shape& operand, Type type) {
   Require(IsArrayType(type) && (type == Type::kPred) == (operand.type == Type::kPred) &&
               IsComplex(type) == IsComplex(operand.type),
@@ -121,8 +123,7 @@ Shape Movement(const Instruction& instruction) {
               operand.element_count(), result.element_count());
       return {operand.type, result.dims};
     case Opcode::kBitcast:
-      Require(result.is_array() && Product({operand.element_count(), BitWidth(operand.type)}) ==
-                                       Product({result.element_count(), BitWidth(result.type)}),
+      Require(result.is_array() && BitSize(operand) == BitSize(result),
               "the operand and the result differ in size");
       return result;
     case Opcode::kBitcastConvert:

@@ -32,7 +32,7 @@ std::string ReasonNotRunnable(const Instruction& instruction) {
     case OpFamily::kCustom:
       return fmt::format(
           "calls {}, which HLO does not define; pass its result in as a parameter, or export for a "
-          "platform that expands it",
+          "platform that expands it, as JAX does with .trace(...).lower(lowering_platforms=(\"tpu\",))",
           FindRaw(instruction.raw, "custom_call_target"));
     case OpFamily::kCollective:
       if (!NamesOtherReplicas(FindRaw(instruction.raw, "replica_groups")) &&
