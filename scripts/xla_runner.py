@@ -34,7 +34,7 @@ CONTRACTS = {"cpu": "xla-cpu", "tpu": "tpu"}  # any other platform is held to xl
 # XLA has no one status for "this platform lacks that", and often reports it as an internal error.
 REFUSAL = re.compile(
     r"^(UNIMPLEMENTED|INVALID_ARGUMENT|NOT_FOUND)|unsupported|unimplemented"
-    r"|not (yet )?(supported|implemented)|can't be translated|failed to legalize",
+    r"|not (yet )?(supported|implemented)|can't be translated|failed to legalize|expected element type",
     re.IGNORECASE,
 )
 SIX_PASSES, NINE_PASSES = "algorithm=dot_bf16_bf16_f32_x6", "algorithm=dot_bf16_bf16_f32_x9"
@@ -96,8 +96,8 @@ class Program:
     def __init__(self, text: str) -> None:
         if re.search(r"\b[su]1\[", text):
             raise Unsupported("on the way to StableHLO, one-bit integers would become predicates")
-        if " async-start(" in text:
-            raise Unsupported("on the way to StableHLO, an asynchronous call would get the wrong shape")
+        if " async-start(" in text or " copy-start(" in text:
+            raise Unsupported("on the way to StableHLO, an asynchronous op would get the wrong shape")
         # The converter crashes on nine passes, which StableHLO and XLA both have.
         nine_passes = NINE_PASSES in text
         if nine_passes and SIX_PASSES in text:

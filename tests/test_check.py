@@ -83,10 +83,13 @@ LOSSY = [1e8, 1, -1e8, 1]
 NEAR_TIE = (
     "e = exponential(x0)\nabove = compare(e, x1), direction=GT\nr = select(above, x1, f32[] add(x0, x1))"
 )
+SELECT = "less = compare(x0, x1), direction=LT\nr = select(less, {0}, {0})"
 # name: (body, arguments, output, contract, verdict)
 VERDICTS = {
     "a flush where it is allowed": ("p = multiply(x0, x1)", [TINY, 1], 0, "xla-cpu", "pass"),
     "a flush where it is not": ("p = multiply(x0, x1)", [TINY, 1], 0, "ieee", "fail"),
+    "a flush in a select that is a minimum": (SELECT.format("x0"), [TINY, 1], 0, "xla-cpu", "pass"),
+    "a flush in another select": (SELECT.format("x2"), [0, 1, TINY], 0, "xla-cpu", "fail"),
     "flushed terms of a dot": (
         "d = dot(x0, x0), lhs_contracting_dims={0}, rhs_contracting_dims={0}",
         [[1e-19] * 40 + [1e-18]],
@@ -146,6 +149,37 @@ def test_an_overflow_in_one_row_leaves_the_others_to_the_statistical_test(hlorac
     assert judge(hloracle, tmp_path, DOT, [a, b], [honest])["verdict"] == "pass"
     honest[5] += np.float32(0.05)
     assert judge(hloracle, tmp_path, DOT, [a, b], [honest])["evidence"] == "statistical"
+
+
+@pytest.mark.parametrize("name", ["f4e2m1fn", "f8e8m0fnu"])
+def test_a_remainder_that_its_type_cannot_hold_is_rounded(hloracle, name):
+    hloracle("check", "-", input=f"x = {name}[64] parameter(0)\nr = remainder(x, x)")
+
+
+@pytest.mark.parametrize(
+    ("body", "x", "right", "wrong"),
+    [
+        ("r = divide(x0, c64[2] sqrt(x0))", [-4, 4], [-2j, 2], [-2j, -2]),
+        (
+            "r = atan2(x0, c64[2] constant({(-1, 0), (-1, 0)}))",
+            [1e-20, 1],
+            [-np.pi, 0.75 * np.pi],
+            [np.pi, -0.75 * np.pi],
+        ),
+        ("r = maximum(x0, c64[2] negate(x0))", [complex(1, np.nan), 1], [0, 1], [0, -1]),
+    ],
+    ids=["root", "angle", "maximum"],
+)
+def test_a_complex_corner_case_frees_its_own_element_only(hloracle, tmp_path, body, x, right, wrong):
+    for output, verdict in ((right, "pass"), (wrong, "fail")):
+        assert (
+            judge(hloracle, tmp_path, body, [np.complex64(x)], [np.complex64(output)])["verdict"] == verdict
+        )
+
+
+def test_padding_is_zero_in_a_type_without_zero(hloracle):
+    text = "x = f8e8m0fnu[1,1,1] constant({{{4}}})\ny = f32[1,1,2] convolution(x, x), window={size=1 pad=1_0}, dim_labels=bf0_oi0->bf0"
+    assert hloracle("run", "-", input=text).stdout == "f32[1,1,2] {{{0, 16}}}\n"
 
 
 def test_a_flush_and_ill_conditioning_are_named(hloracle, tmp_path):

@@ -97,6 +97,7 @@ def test_the_level_reaches_the_compiler(runner, level, side):
             "unsupported",
         ),
         ("x = f32[2,3] parameter(0)\nROOT r = s1[2,3] convert(x)", "unsupported"),
+        ("x = f32[2,3] parameter(0)\nz = c64[2,3] convert(x)\nROOT r = c64[2,3] cbrt(z)", "unsupported"),
         ("x = f32[9,9] parameter(0)\nROOT r = f32[9,9] negate(x)", "error"),
     ],
 )

@@ -84,6 +84,15 @@ void AllowRewrites(const Contract& contract, const Instruction& step, Allowance&
   allowance.operand_units = {scale * PartialSums(last), scale * PartialSums(first)};
 }
 
+// select(a < b, a, b) becomes the processor's minimum, which flushes where a plain select would not.
+bool PicksWhatItCompares(const Instruction& select) {
+  const Instruction& test = Producer(select, 0);
+  const auto is_compared = [&](size_t i) {
+    return &Producer(select, i) == &Producer(test, 0) || &Producer(select, i) == &Producer(test, 1);
+  };
+  return test.opcode == Opcode::kCompare && (is_compared(1) || is_compared(2));
+}
+
 bool HoldsBoth(const FloatFormat& format, Type lhs, Type rhs) {
   return format.HoldsEveryValueOf(FormatOf(lhs)) && format.HoldsEveryValueOf(FormatOf(rhs));
 }
@@ -101,13 +110,15 @@ Allowance AllowanceFor(const Contract& contract, const ScalarOp& op, Type operan
                        : IsRoundingFree(op, operand)) {
     allowance.ulps = 0;
   } else if (code != kConvert && code != kNegate && code != kFloor && code != kCeil &&
-             code != kRoundNearestAfz && code != kRoundNearestEven) {
+             code != kRoundNearestAfz && code != kRoundNearestEven && code != kRemainder) {
     allowance.ulps = contract.Budget(code, operand);
     if (op.instruction != nullptr) AllowRewrites(contract, *op.instruction, allowance);
   }
   // In 1/(1 + exp(−x)) the exponential overflows just where the result is subnormal, in any type.
   allowance.may_flush_result = IsInexact(op.result) && (MayFlush(contract, FormatOf(op.result)) ||
                                                         (code == kLogistic && contract.subnormals_may_flush));
+  if (code == kSelect)
+    allowance.may_flush_result &= op.instruction != nullptr && PicksWhatItCompares(*op.instruction);
   return allowance;
 }
 

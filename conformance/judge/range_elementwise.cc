@@ -10,17 +10,19 @@
 namespace hloracle {
 namespace {
 
+bool Picks(Opcode opcode) {
+  return opcode == Opcode::kMaximum || opcode == Opcode::kMinimum || opcode == Opcode::kClamp;
+}
+
 bool IsPartwise(Opcode opcode) {
   using enum Opcode;
   return opcode == kAdd || opcode == kSubtract || opcode == kNegate || opcode == kConvert ||
-         opcode == kReal || opcode == kImag || opcode == kCompare || opcode == kMaximum ||
-         opcode == kMinimum || opcode == kClamp;
+         opcode == kReal || opcode == kImag || opcode == kCompare || Picks(opcode);
 }
 
 // Ops that only move bits never flush.
 bool MovesBits(Opcode opcode) {
-  return opcode == Opcode::kSelect || opcode == Opcode::kComplex || opcode == Opcode::kReal ||
-         opcode == Opcode::kImag;
+  return opcode == Opcode::kComplex || opcode == Opcode::kReal || opcode == Opcode::kImag;
 }
 
 class ElementRule {
@@ -36,6 +38,7 @@ class ElementRule {
 
   void Apply(const ScalarArguments& x, Interval* result) const {
     if (MovesBits(op_.opcode)) return EvaluateScalar(op_, x, RangeDomain::kBits, result);
+    if (op_.opcode == Opcode::kSelect) return Select(x, result);
     if (!IsInexact(operand_) && op_.opcode == Opcode::kPower) return IntegerPower(x, *result);
     EvaluateWithFlushing(x, result);
     // The sign of a computed NaN is not specified, and the total order shows it.
@@ -44,6 +47,12 @@ class ElementRule {
       if (x[0].members == Interval::kNan || x[1].members == Interval::kNan) result->marks |= kMarkTainted;
     }
     if (IsComplex(operand_) && !IsPartwise(op_.opcode)) return WidenByModulus(x, result);
+    // Complex numbers have no agreed order once a part is NaN.
+    if (IsComplex(operand_) && Picks(op_.opcode)) {
+      x.ForEachPart([&](const Interval& part) {
+        if (part.has(Interval::kNan)) result[0] = result[1] = Unbounded(kMarkTainted);
+      });
+    }
     for (int part = 0; part < PartCount(op_.result) && IsInexact(op_.result); ++part)
       Widen(x, part, result[part]);
   }
@@ -55,6 +64,13 @@ class ElementRule {
     if (!squares_) return EvaluateScalar(op_, x, RangeDomain::kBits, result);
     *result = Square(x[0], RangeDomain::kBits);
     result->marks = x[0].marks;
+  }
+
+  void Select(const ScalarArguments& x, Interval* result) const {
+    EvaluateScalar(op_, x, RangeDomain::kBits, result);
+    if (!allowance_.may_flush_result || !HasLoneSubnormal(*result, format())) return;
+    result->Include(Interval::Between(-0.0, 0.0));
+    result->marks |= kMarkFlushed;
   }
 
   // XLA's evaluator and its CPU backend differ on (−1)^−n, and on huge exponents where the result overflows.
@@ -99,7 +115,10 @@ class ElementRule {
     if (on_cut) IncludeBothZeros(copies[0][1]);
     std::array<Interval, 2> other;
     Evaluate(flushed, other.data());
-    for (int part = 0; part < PartCount(op_.result); ++part) result[part].Include(other[part]);
+    for (int part = 0; part < PartCount(op_.result); ++part) {
+      result[part].Include(other[part]);
+      if (on_cut && x.parts[0][0].lo.is_negative()) result[part].marks |= kMarkErratic;
+    }
   }
 
   long double ErrorAt(const Big& end, const Interval& whole, long double from_operands) const {
@@ -154,8 +173,7 @@ class ElementRule {
     }
     if (allowance_.may_flush_result && HasLoneSubnormal(value, format()))
       value.Include(Interval::Between(-0.0, 0.0));
-    const bool picks = opcode == Opcode::kMaximum || opcode == Opcode::kMinimum || opcode == Opcode::kClamp;
-    if (picks || !options_.judge_zero_signs || IsComplex(op_.result)) IncludeBothZeros(value);
+    if (Picks(opcode) || !options_.judge_zero_signs || IsComplex(op_.result)) IncludeBothZeros(value);
     if (value.has(Interval::kNan)) value.members |= Interval::kNan;
   }
 
@@ -203,6 +221,11 @@ class ElementRule {
              allowance_.ulps * format().Spacing(scale) + 2 * UnderflowError(format(), contract_));
       FinishRange(result[part], format(), contract_);
     }
+    // An angle that is π to within its error may come out as −π.
+    if (op_.opcode == Opcode::kAtan2 && SizeOf(result[0]) >= std::numbers::pi_v<long double>) {
+      result[0].Include(Negate(result[0]));
+      result[0].marks |= kMarkErratic;
+    }
   }
 
   const Contract& contract_;
@@ -219,7 +242,9 @@ ArrayPtr RangeDomain::Map(const ScalarOp& op, std::span<const ArrayPtr> operands
   const Type type = operands[0]->type();
   const bool integers = !IsInexact(type) && !IsInexact(op.result) && op.opcode != Opcode::kPower;
   const bool keeps_bits =
-      MovesBits(op.opcode) || op.total_order || (op.opcode == Opcode::kConvert && type == op.result);
+      MovesBits(op.opcode) || op.total_order ||
+      (op.opcode == Opcode::kSelect && !AllowanceFor(contract_, op, type).may_flush_result) ||
+      (op.opcode == Opcode::kConvert && type == op.result);
   if (const auto literals = integers || keeps_bits ? AllPacked(operands) : std::nullopt) {
     int64_t uncertified = 0;
     return Load(RoundedMap(op, *literals, {}, uncertified));

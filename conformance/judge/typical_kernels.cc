@@ -43,6 +43,16 @@ bool HasNan(const Literal& values) {
   return std::any_of(parts.begin(), parts.end(), [](double part) { return std::isnan(part); });
 }
 
+// Whether a library is free to take either side of a branch cut for one of these arguments.
+bool MayCrossCut(Opcode opcode, const Literal& arguments) {
+  if (!IsComplex(arguments.type())) return false;
+  if (opcode != Opcode::kSqrt && opcode != Opcode::kRsqrt) return opcode == Opcode::kAtan2;
+  for (int64_t i = 0; i < arguments.size(); ++i) {
+    if (arguments.complex(i).imag() == 0 && arguments.complex(i).real() < 0) return true;
+  }
+  return false;
+}
+
 bool SomeOrderLeavesRange(Opcode opcode, const Literal& terms, int64_t begin, int64_t end) {
   const bool adds = opcode == Opcode::kAdd;
   long double most = adds ? 0 : 1;
@@ -176,7 +186,7 @@ Literal TypicalKernels::Map(const ScalarOp& op, std::span<const Literal> operand
   std::vector<Literal> inputs(operands.begin(), operands.end());
   for (size_t n = 0; n < inputs.size() && op.opcode != Opcode::kSelect; ++n) {
     Literal& input = inputs[n] = Flushed(inputs[n]);
-    met_erratic_step_ |= op.total_order && IsFloat(type) && HasNan(input);
+    met_erratic_step_ |= (op.total_order && IsFloat(type) && HasNan(input)) || MayCrossCut(op.opcode, input);
     if (op.opcode != Opcode::kCompare || !style_.fuses || !MayArriveUnrounded(op, n)) continue;
     for (int64_t i = 0; i < input.size(); ++i) {
       input.set_real(i, static_cast<double>(Jittered(
@@ -186,7 +196,8 @@ Literal TypicalKernels::Map(const ScalarOp& op, std::span<const Literal> operand
   const bool basic =
       allowance.ulps > 0 && IsFloat(type) && IsFloat(op.result) && BasicResult(op.opcode, 1, 1);
   const Literal result = basic ? ApplyBasic(op, inputs, allowance) : ApplyFunction(op, inputs, allowance);
-  return op.opcode == Opcode::kSelect ? result : Finished(result, allowance.may_flush_result);
+  if (op.opcode == Opcode::kSelect) return allowance.may_flush_result ? Flushed(result) : result;
+  return Finished(result, allowance.may_flush_result);
 }
 
 Literal TypicalKernels::Fold(Opcode opcode, const Literal& terms, const Dims& offsets) {
@@ -222,7 +233,7 @@ Literal TypicalKernels::Fold(Opcode opcode, const Literal& terms, const Dims& of
 }
 
 Literal TypicalKernels::Solve(const SolveProblem& problem, const Literal& a, const Literal& b) {
-  const FloatFormat& format = FormatOf(a.type());
+  const FloatFormat& format = style_.fuses && BitWidth(a.type()) < 32 ? kF32Format : FormatOf(a.type());
   const bool complex = IsComplex(a.type());
   const StepRounding round = [&](Wide z) {
     return Wide(Rounded(format, z.real()), complex ? Rounded(format, z.imag()) : 0);

@@ -18,7 +18,7 @@ struct ExecutionStyle {
   int bias = 0;  // ±1: every function errs by its whole budget, in this direction
   bool flushes = false;
   bool inverts = false;      // solves multiply by an inverse
-  bool fuses = false;        // sums and comparisons see their operands as they were before rounding
+  bool fuses = false;        // sums, comparisons and narrow solves see values as they were before rounding
   bool flips_zeros = false;  // a computed zero gets either sign
   bool noisy_sums = false;   // every sum errs, since most orders may happen to be exact where another rounds
   uint64_t seed = 0;
@@ -36,7 +36,8 @@ class TypicalKernels final : public Kernels {
   Literal Cholesky(int64_t order, const Literal& a) override;
   Literal Fft(int64_t length, bool inverse, const Literal& signal) override;
 
-  // Whether a NaN has met the total order, or a sum or product could have overflowed in some order.
+  // Whether a NaN has met the total order, a function its branch cut, or a sum or product the end of its
+  // range.
   bool met_erratic_step() const { return met_erratic_step_; }
 
  private:

@@ -14,8 +14,8 @@ namespace hloracle {
 inline constexpr uint8_t kMarkTainted = kTainted;
 inline constexpr uint8_t kMarkBeyondRange = 4;  // it overflowed or underflowed MPFR's exponents
 inline constexpr uint8_t kMarkFlushed = 8;      // a subnormal may have been flushed on the way
-// It hangs on a choice that a sample of executions may miss: the sign of a NaN in the total order, the order
-// of a sum or product that may overflow, or an index or branch that is not known.
+// It hangs on a choice that a sample of executions may miss: the sign of a NaN in the total order, the side
+// of a branch cut, the order of a sum or product that may overflow, or an index or branch that is not known.
 inline constexpr uint8_t kMarkErratic = 16;
 
 class IntervalArray final : public Array {

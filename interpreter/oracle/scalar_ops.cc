@@ -230,9 +230,11 @@ bool IsRoundingFree(const ScalarOp& op, Type operand) {
   using enum Opcode;
   constexpr auto kFree = std::to_array(
       {kSelect, kConvert, kReducePrecision, kComplex, kReal, kImag, kMaximum, kMinimum, kClamp});
-  constexpr auto kFreeOnReals = std::to_array({kAbs, kSign, kRemainder});
-  // In the narrowest formats the next integer, or a zero's negation, need not exist.
-  constexpr auto kFreeOnIeee = std::to_array({kNegate, kFloor, kCeil, kRoundNearestAfz, kRoundNearestEven});
+  constexpr auto kFreeOnReals = std::to_array({kAbs, kSign});
+  // In the narrowest formats the next integer, a zero's negation, or the zero or NaN that a remainder gives
+  // need not exist.
+  constexpr auto kFreeOnIeee =
+      std::to_array({kNegate, kFloor, kCeil, kRoundNearestAfz, kRoundNearestEven, kRemainder});
   const auto among = [&](const auto& list) {
     return std::find(list.begin(), list.end(), op.opcode) != list.end();
   };

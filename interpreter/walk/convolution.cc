@@ -100,8 +100,10 @@ ArrayPtr Convolution(Walker& walker, const Instruction& instruction, const Value
   const int64_t groups = std::ssize(patches.group_starts);
   const ArrayPtr kernel =
       KernelMatrices(domain, instruction, operands[1], walker.Stored(instruction.operand_shape(1)), groups);
-  ArrayPtr input = Splat(domain, operands[0]->type(), 0, patches.zero + 1);
-  domain.Put(input, Sequence(patches.zero), operands[0]);
+  // f8e8m0fnu has no zero to pad with.
+  const Type type = operands[0]->type() == Type::kF8E8M0FNU ? Type::kBF16 : operands[0]->type();
+  ArrayPtr input = Splat(domain, type, 0, patches.zero + 1);
+  domain.Put(input, Sequence(patches.zero), Convert(domain, operands[0], type));
 
   MatMulProblem problem{.batch = groups,
                         .k = patches.tap_count() * std::ssize(patches.features),
