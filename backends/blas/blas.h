@@ -28,26 +28,13 @@ enum class ComputationType : uint8_t {
 
 std::string_view Name(ComputationType type);
 
-// result[b,m,n] = Σₖ lhs[b,m,k]·rhs[b,k,n]. The operand types differ only when both are f8.
-struct GemmProblem {
-  int64_t batch = 1;
-  int64_t m = 1;
-  int64_t k = 1;
-  int64_t n = 1;
-  bool lhs_transposed = false;  // stored as [b,k,m]
-  bool rhs_transposed = false;  // stored as [b,n,k]
+// The operand types differ only when both are f8.
+struct GemmProblem : ProductSizes {
   Type lhs = Type::kF32;
   Type rhs = Type::kF32;
   Type result = Type::kF32;
   ComputationType computation = ComputationType::kF32;
 
-  int64_t LhsAt(int64_t b, int64_t row, int64_t term) const {
-    return b * m * k + (lhs_transposed ? term * m + row : row * k + term);
-  }
-  int64_t RhsAt(int64_t b, int64_t term, int64_t column) const {
-    return b * k * n + (rhs_transposed ? column * k + term : term * n + column);
-  }
-  int64_t result_size() const { return batch * m * n; }
   // Names every field. Tuning caches store this text, so it must not change.
   std::string ToString() const;
   // The GEMM as a dot of two parameters.

@@ -32,10 +32,10 @@ RealGemm AsRealGemm(const GemmProblem& p, const Literal& lhs, const Literal& rhs
   ComputationType computation = p.computation;
   if (computation == ComputationType::kComplexF32) computation = ComputationType::kF32;
   if (computation == ComputationType::kComplexF64) computation = ComputationType::kF64;
-  return {{p.batch, p.m, 2 * p.k, 2 * p.n, false, false, RealType(p.lhs), RealType(p.rhs), RealType(p.result),
-           computation},
-          PairsAsRows(p, lhs),
-          PairsAsBlocks(p, rhs)};
+  return {
+      {{p.batch, p.m, 2 * p.k, 2 * p.n}, RealType(p.lhs), RealType(p.rhs), RealType(p.result), computation},
+      PairsAsRows(p, lhs),
+      PairsAsBlocks(p, rhs)};
 }
 
 }  // namespace hloracle

@@ -157,8 +157,7 @@ std::vector<Literal> SplitOperand(const Literal& operand, Algorithm algorithm) {
 
 Literal MultiplyByGemms(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs,
                         const LevelAlgorithms& levels, const GemmFunction& gemm) {
-  GemmProblem p{problem.batch,          problem.m,  problem.k,  problem.n,     problem.lhs_transposed,
-                problem.rhs_transposed, lhs.type(), rhs.type(), problem.result};
+  GemmProblem p{problem, lhs.type(), rhs.type(), problem.result};
   if (IsInexact(p.result)) {
     const Algorithm algorithm = AlgorithmFor(problem, p.lhs, p.rhs, levels);
     const auto multiply = IsComplex(p.result) ? MultiplyComplexes : MultiplyReals;

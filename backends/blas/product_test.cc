@@ -25,7 +25,7 @@ TEST(EigenProducts, EachNamedAlgorithmIsReallyCarriedOut) {
 }
 
 TEST(EigenProducts, TheAlgorithmsSumInDifferentOrders) {
-  const GemmProblem problem{1, 16, 300, 16};
+  const GemmProblem problem{{1, 16, 300, 16}};
   const std::vector<Literal> operands = test::NormalArguments(test::DotModule(problem));
   const auto backend = MakeCpuBackend();
   std::set<std::string> results;

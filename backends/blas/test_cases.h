@@ -107,8 +107,8 @@ inline std::vector<Module> EveryDotModule() {
   std::vector<Module> modules;
   for (const DotTypes& kind : EveryKindOfDot()) {
     for (int form = 0; form < 8; ++form) {
-      const GemmProblem problem{form < 4 ? 1 : 3, 5,        7,        6,          (form & 1) != 0,
-                                (form & 2) != 0,  kind.lhs, kind.rhs, kind.result};
+      const GemmProblem problem{
+          {form < 4 ? 1 : 3, 5, 7, 6, (form & 1) != 0, (form & 2) != 0}, kind.lhs, kind.rhs, kind.result};
       modules.push_back(DotModule(problem, kind.level));
     }
   }

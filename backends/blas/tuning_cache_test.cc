@@ -20,7 +20,7 @@ TEST(TuningCache, ReadsFormatOneAndKeepsItOnWriting) {
   WriteFile(path, kFirstCache);
   TuningCache::Read(path).Write(path);
   TuningCache cache = TuningCache::Read(path);
-  const GemmProblem problem{1, 2, 3, 4, true, false, Type::kBF16, Type::kBF16};
+  const GemmProblem problem{{1, 2, 3, 4, true, false}, Type::kBF16, Type::kBF16};
   EXPECT_EQ(cache.ChoicesFor({{"device", "H100"}, {"library", "cuBLAS 13.1.0"}}),
             (GemmChoices{{problem.ToString(), {"id=66", "42 0"}}}));
   EXPECT_TRUE(cache.ChoicesFor({{"device", "H100"}, {"library", "cuBLAS 13.2.0"}}).empty());
@@ -38,7 +38,7 @@ TEST(TuningCache, RefusesOtherFilesByName) {
 }
 
 TEST(TuningCache, ABackendRunsTheChoiceForItsOwnDeviceOnly) {
-  const GemmProblem problem{1, 16, 300, 16};
+  const GemmProblem problem{{1, 16, 300, 16}};
   const Module module = test::DotModule(problem);
   const std::vector<Literal> operands = test::NormalArguments(module);
   const auto backend = MakeCpuBackend();

@@ -4,7 +4,6 @@
 
 #include <filesystem>
 
-#include "backends/cublas/cublas_layouts.h"
 #include "backends/passes/pipeline.h"
 #include "interpreter/support/error.h"
 
@@ -29,9 +28,7 @@ void* LoadSharedLibrary(const char* name, std::string_view meaning_of_failure) {
   return library;
 }
 
-void CompileForCublas(Module& module) {
-  RunPipeline(module, {{"cublas-layout-assignment", "", AssignCublasLayouts}});
-}
+void CompileForCublas(Module& module) { RunPasses(module, {"cublas-layout-assignment"}); }
 
 }  // namespace
 

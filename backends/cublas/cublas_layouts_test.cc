@@ -1,5 +1,3 @@
-#include "backends/cublas/cublas_layouts.h"
-
 #include "backends/blas/eigen_blas.h"
 #include "backends/blas/test_cases.h"
 #include "backends/cublas/cublas_backend.h"

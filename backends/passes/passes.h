@@ -22,5 +22,8 @@ inline constexpr int64_t kSolveBlockSize = 32;
 void ExpandTriangularSolves(Module& module);
 
 void AssignCpuLayouts(Module& module);
+// cuBLAS reads a matrix by rows or by columns, so a transposed operand of a dot or a solve costs only a
+// flag, and a transposed result only the order of the operands. Any other mismatch becomes a copy.
+void AssignCublasLayouts(Module& module);
 
 }  // namespace hloracle

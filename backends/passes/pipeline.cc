@@ -26,6 +26,8 @@ const std::vector<Pass>& BuiltInPasses() {
       {"call-inliner", "the body of each call and fusion in its place", InlineCalls},
       {"cpu-layout-assignment", "the CPU backend's layouts, with a copy where two conflict",
        AssignCpuLayouts},
+      {"cublas-layout-assignment", "the same for the cublas backend, which takes transposed matrices",
+       AssignCublasLayouts},
       {"gather-expander", "gather as a loop of dynamic slices", ExpandGathers},
       {"precision-expander", "a multi-pass dot or convolution as bf16 or TF32 partial products",
        ExpandMultiPassProducts},

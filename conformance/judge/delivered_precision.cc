@@ -20,9 +20,8 @@ int LeastPrecision(const Module& module, const Contract& contract) {
       if (!IsProduct(*step) || !IsInexact(step->operand_shape(0).type) ||
           !IsInexact(step->operand_shape(1).type))
         continue;
-      const ProductMethod method =
-          MethodFor(contract, {.result = step->shape.type, .precision = step->attributes.precision},
-                    step->operand_shape(0).type, step->operand_shape(1).type);
+      const ProductMethod method = MethodFor(contract, {{}, step->shape.type, step->attributes.precision},
+                                             step->operand_shape(0).type, step->operand_shape(1).type);
       least = std::min({least, method.accumulator.precision - 2,
                         method.operand.precision * InfoOf(method.splitting).pieces});
     }

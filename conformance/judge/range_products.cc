@@ -71,8 +71,8 @@ LineSizes MeasureLines(const Lines& lines, const IntervalArray& sizes) {
 std::vector<Interval> BoundRealProduct(const MatMulProblem& problem, const IntervalArray& lhs,
                                        const IntervalArray& rhs, const Contract& contract, bool is_complex) {
   // Enough bits for operands whose exponents differ widely within a line.
-  const int64_t bits = problem.batch * problem.m * problem.n * problem.k < 1 << 24 ? 4 * RangeDomain::kBits
-                                                                                   : RangeDomain::kBits;
+  const int64_t bits =
+      problem.result_size() * problem.k < 1 << 24 ? 4 * RangeDomain::kBits : RangeDomain::kBits;
   const ProductMethod method = MethodFor(contract, problem, lhs.type(), rhs.type());
   const IntervalArray lhs_sizes = SizeBounds(lhs);
   const IntervalArray rhs_sizes = SizeBounds(rhs);
@@ -137,7 +137,7 @@ ArrayPtr RangeDomain::MatMul(const MatMulProblem& problem, const ArrayPtr& lhs, 
         options_.saturate_convolutions && problem.instruction->opcode == Opcode::kConvolution;
     return saturates ? SaturatedMatMul(problem, lhs, rhs) : MatMulOfIntegers(problem, lhs, rhs);
   }
-  CheckRoomFor(problem.batch * problem.m * problem.n);
+  CheckRoomFor(problem.result_size());
   if (!IsComplex(problem.result)) {
     return Wrap(problem.result,
                 BoundRealProduct(problem, IntervalArray::Of(lhs), IntervalArray::Of(rhs), contract_, false));

@@ -37,7 +37,7 @@ class FaultyBlas final : public Blas {
 };
 
 Case CaseToTune() {
-  Case tuned{"product", GemmProblem{1, 16, 1025, 16}.ToModule({})};
+  Case tuned{"product", GemmProblem{{1, 16, 1025, 16}}.ToModule({})};
   tuned.arguments = GenerateInputs(tuned.module, InputKind::kNormal, 1);
   return tuned;
 }
@@ -69,7 +69,7 @@ TEST(Tuner, TameOperandsDoNotHideAFault) {
 }
 
 TEST(Tuner, AShortAccumulatorDoesNotHideALostTerm) {
-  const GemmProblem problem{1, 8, 4097, 8, false, false, Type::kF8E4M3FN, Type::kF8E4M3FN};
+  const GemmProblem problem{{1, 8, 4097, 8, false, false}, Type::kF8E4M3FN, Type::kF8E4M3FN};
   Case tuned{"f8", problem.ToModule(LevelNamed("dot_any_f8_any_f8_f32_fast_accum"))};
   tuned.arguments = GenerateInputs(tuned.module, InputKind::kNormal, 1);
   EXPECT_EQ(TuneAmong(tuned, {{"default"}, {"drops-tail"}}, "cublas").Choice()->algorithm.name, "default");

@@ -112,8 +112,25 @@ TEST_F(BuilderTest, MultipliesAndSolves) {
   EXPECT_THAT(
       Values(b.ScaledDot(a, a, b.Scalar(Type::kF32, 2), b.Scalar(Type::kF32, 1), {{1}, {0}}, Type::kF32)),
       ElementsAre(8, 0, 12, 32));
-  EXPECT_THAT(Values(b.BatchNormTraining(F32({2, 1}, {1, 5}), F32({1}, {3}), F32({1}, {10}), 0, 1)),
-              ElementsAre(7, 13, 3, 4));
+}
+
+TEST_F(BuilderTest, NormalisesBatches) {
+  Op x = F32({2, 1}, {1, 5});
+  Op scale = F32({1}, {3});
+  Op mean = F32({1}, {3});
+  Op variance = F32({1}, {4});
+  EXPECT_THAT(Values(b.BatchNormTraining(x, scale, F32({1}, {10}), 0, 1)), ElementsAre(7, 13, 3, 4));
+  EXPECT_THAT(Values(b.BatchNormInference(x, scale, F32({1}, {10}), mean, variance, 0, 1)),
+              ElementsAre(7, 13));
+  // Two points always normalise to −1 and 1, so no gradient reaches them.
+  EXPECT_THAT(Values(b.BatchNormGrad(x, scale, mean, variance, F32({2, 1}, {2, 8}), 0, 1)),
+              ElementsAre(0, 0, 6, 10));
+}
+
+TEST_F(BuilderTest, BuildsIdentifiersAndBarriers) {
+  Op x = b.AddDependency(b.OptimizationBarrier(F32({2}, {1, 5})), b.AfterAll({}));
+  EXPECT_THAT(Values(b.Tuple({x, b.GetDimensionSize(x, 0), b.ReplicaId(), b.PartitionId()})),
+              ElementsAre(1, 5, 2, 0, 0));
 }
 
 TEST_F(BuilderTest, Convolves) {

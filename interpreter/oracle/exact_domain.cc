@@ -98,7 +98,7 @@ ArrayPtr ExactDomain::Fold(Opcode opcode, const ArrayPtr& terms, const Dims& off
 
 ArrayPtr ExactDomain::MatMul(const MatMulProblem& problem, const ArrayPtr& lhs, const ArrayPtr& rhs) {
   if (!IsInexact(problem.result)) return MatMulOfIntegers(problem, lhs, rhs);
-  const int64_t size = problem.batch * problem.m * problem.n;
+  const int64_t size = problem.result_size();
   work_ += size * (1 + problem.k / 16);
   if (const auto literals =
           final_steps_.contains(problem.instruction) ? AllPacked(Value{lhs, rhs}) : std::nullopt) {

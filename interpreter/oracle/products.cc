@@ -111,7 +111,7 @@ std::vector<Interval> MatMulIntervals(const MatMulProblem& problem, const Interv
   // The number of slice products grows with the square of the precision; MPFR's cost grows more slowly.
   if (fast_paths && problem.k >= 4 && problem.m * problem.n >= 4 && bits <= 4096)
     return SlicedMatMul(problem, lhs, rhs, bits);
-  std::vector<Interval> results(problem.batch * problem.m * problem.n);
+  std::vector<Interval> results(problem.result_size());
   ParallelWithMpfr(std::ssize(results), 1 + 2048 / problem.k, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) results[i] = PlainDot(problem, lhs, rhs, i, bits);
   });

@@ -62,7 +62,7 @@ std::optional<Literal> RoundedMatMulInDouble(const MatMulProblem& problem, const
   const DoubleLines b = Widen({problem, false}, rhs);
   // The extra terms and the factor cover the rounding of the norms, and of the two ends.
   const double gamma = static_cast<double>(k + 4) * 0x1p-53 * 1.01;
-  Literal result(problem.result, {problem.batch * problem.m * problem.n});
+  Literal result(problem.result, {problem.result_size()});
   std::atomic<int64_t> spare = 16 + result.size() / 50;
   ForEachTile(problem, [&](const Tile& tile) {
     if (spare < 0) return;

@@ -205,7 +205,7 @@ std::vector<Interval> SlicedMatMul(const MatMulProblem& problem, const IntervalA
   if (!b.radii().empty()) a.BoundSizes();
   const size_t count = a.slices().size() + b.slices().size() - 1;
 
-  std::vector<Interval> results(problem.batch * problem.m * problem.n);
+  std::vector<Interval> results(problem.result_size());
   ForEachTile(problem, [&](const Tile& tile) {
     const std::vector<int64_t> digits = TileDigits(tile, k, a, b, count);
     const std::vector<double> from_left = TileProduct(tile, k, a.radii(), b.sizes());

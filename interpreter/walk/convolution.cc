@@ -105,12 +105,10 @@ ArrayPtr Convolution(Walker& walker, const Instruction& instruction, const Value
   ArrayPtr input = Splat(domain, type, 0, patches.zero + 1);
   domain.Put(input, Sequence(patches.zero), Convert(domain, operands[0], type));
 
-  MatMulProblem problem{.batch = groups,
-                        .k = patches.tap_count() * std::ssize(patches.features),
-                        .n = stored.dims[dims.output_feature] / groups,
-                        .result = stored.type,
-                        .precision = instruction.attributes.precision,
-                        .instruction = &instruction};
+  const ProductSizes sizes{.batch = groups,
+                           .k = patches.tap_count() * std::ssize(patches.features),
+                           .n = stored.dims[dims.output_feature] / groups};
+  MatMulProblem problem{sizes, stored.type, instruction.attributes.precision, &instruction};
   const Dims strides = stored.strides();
   const Dims row_dims = Concat({dims.output_batch}, dims.output_spatial);
   const Dims rows = Positions(Pick(stored.dims, row_dims), Pick(strides, row_dims));

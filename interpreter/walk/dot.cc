@@ -29,15 +29,13 @@ ArrayPtr DotOf(Domain& domain, const Instruction& instruction, const DotDims& do
   const Dims rhs_free = FreeDims(rhs_shape, dot.rhs_batch, dot.rhs_contracting);
   const Matrices a = AsMatrices(domain, lhs, lhs_shape, dot.lhs_batch, lhs_free, dot.lhs_contracting);
   const Matrices b = AsMatrices(domain, rhs, rhs_shape, dot.rhs_batch, dot.rhs_contracting, rhs_free);
-  const MatMulProblem problem{.batch = Product(Pick(lhs_shape.dims, dot.lhs_batch)),
-                              .m = Product(Pick(lhs_shape.dims, lhs_free)),
-                              .k = Product(Pick(lhs_shape.dims, dot.lhs_contracting)),
-                              .n = Product(Pick(rhs_shape.dims, rhs_free)),
-                              .lhs_transposed = a.transposed,
-                              .rhs_transposed = b.transposed,
-                              .result = instruction.shape.type,
-                              .precision = instruction.attributes.precision,
-                              .instruction = &instruction};
+  const ProductSizes sizes{.batch = Product(Pick(lhs_shape.dims, dot.lhs_batch)),
+                           .m = Product(Pick(lhs_shape.dims, lhs_free)),
+                           .k = Product(Pick(lhs_shape.dims, dot.lhs_contracting)),
+                           .n = Product(Pick(rhs_shape.dims, rhs_free)),
+                           .lhs_transposed = a.transposed,
+                           .rhs_transposed = b.transposed};
+  const MatMulProblem problem{sizes, instruction.shape.type, instruction.attributes.precision, &instruction};
   return Multiply(domain, problem, a.array, b.array);
 }
 
@@ -102,7 +100,7 @@ void MultiplyGroup(Domain& domain, const Instruction& instruction, const Value& 
 }  // namespace
 
 ArrayPtr Multiply(Domain& domain, const MatMulProblem& problem, ArrayPtr lhs, ArrayPtr rhs) {
-  const int64_t size = problem.batch * problem.m * problem.n;
+  const int64_t size = problem.result_size();
   if (size == 0 || problem.k == 0) return Splat(domain, problem.result, 0, size);
   lhs = Convert(domain, lhs, OperandTypeFor(lhs->type(), problem.result));
   rhs = Convert(domain, rhs, OperandTypeFor(rhs->type(), problem.result));

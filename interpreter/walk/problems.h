@@ -24,18 +24,14 @@ struct ScalarOp {
   }
 };
 
-// result[b,m,n] = Σₖ lhs[b,m,k]·rhs[b,k,n]. No size is zero. The operands and the result are all
-// integers (or pred) of one type, all floats, or all complex; float types may differ.
-struct MatMulProblem {
+// result[b,m,n] = Σₖ lhs[b,m,k]·rhs[b,k,n].
+struct ProductSizes {
   int64_t batch = 1;
   int64_t m = 1;
   int64_t k = 1;
   int64_t n = 1;
   bool lhs_transposed = false;  // stored as [b,k,m]
   bool rhs_transposed = false;  // stored as [b,n,k]
-  Type result = Type::kF32;
-  PrecisionConfig precision;
-  const Instruction* instruction = nullptr;  // the dot or convolution
 
   int64_t LhsAt(int64_t b, int64_t row, int64_t term) const {
     return b * m * k + (lhs_transposed ? term * m + row : row * k + term);
@@ -43,6 +39,15 @@ struct MatMulProblem {
   int64_t RhsAt(int64_t b, int64_t term, int64_t column) const {
     return b * k * n + (rhs_transposed ? column * k + term : term * n + column);
   }
+  int64_t result_size() const { return batch * m * n; }
+};
+
+// No size is zero. The operands and the result are all integers (or pred) of one type, all floats, or all
+// complex; float types may differ.
+struct MatMulProblem : ProductSizes {
+  Type result = Type::kF32;
+  PrecisionConfig precision;
+  const Instruction* instruction = nullptr;  // the dot or convolution
 };
 
 // op(A)·X = B or X·op(A) = B, where B is [batch,m,n]. No size is zero.

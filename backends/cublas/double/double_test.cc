@@ -116,7 +116,7 @@ TEST(CublasDouble, TheDefaultAvoidsTheSplitKBug) {
 TEST(CublasDouble, AFailingCandidateIsInvalidAndHarmsNoOther) {
   TheDouble().algorithm_faults = {{66, AlgorithmFault::kFails}};
   const auto backend = CublasOnDouble();
-  const GemmProblem problem{1, 1, 3, 1};
+  const GemmProblem problem{{1, 1, 3, 1}};
   const Literal ones = OnesOf(Type::kF32, 3);
   const auto profile = [&](const GemmAlgorithm& a) {
     return backend->blas().Profile(problem, a, ones, ones);

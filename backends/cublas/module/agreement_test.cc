@@ -42,7 +42,7 @@ TEST_F(CublasAgreement, EveryLevelIsAsPreciseAsItSays) {
 
 TEST_F(CublasAgreement, EmptyShapesNeverReachTheDevice) {
   for (const auto& [batch, m, k, n] : {std::array{0, 2, 2, 2}, {2, 0, 2, 2}, {2, 2, 0, 2}, {2, 2, 2, 0}}) {
-    const GemmProblem problem{batch, m, k, n};
+    const GemmProblem problem{{batch, m, k, n}};
     const Execution execution = test::ExpectExact(*backend_, test::DotModule(problem));
     EXPECT_THAT(execution.device_instructions, IsEmpty());
     const Literal lhs(Type::kF32, {batch * m * k});

@@ -1,5 +1,4 @@
-#include "backends/cublas/cublas_layouts.h"
-
+// The cublas backend's rules for layouts.
 #include <algorithm>
 
 #include "backends/passes/layout_assignment.h"
