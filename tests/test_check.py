@@ -207,6 +207,15 @@ def test_a_solve_is_judged_by_its_residual(hloracle, tmp_path):
     assert "residual" in judge(hloracle, tmp_path, body, [a, b], [x])["message"]
 
 
+def test_a_solve_may_overflow_on_the_way_to_a_finite_result(hloracle, tmp_path):
+    a, b = np.eye(4, dtype=np.float32), np.float32([[1], [1], [1], [3e38]])
+    a[3, :3] = [1e38, 1e38, -1e38]
+    body = "x = triangular-solve(x0, x1), left_side=true, lower=true, transpose_a=NO_TRANSPOSE"
+    # The last unknown is infinite if the negative term is taken off first.
+    result = judge(hloracle, tmp_path, body, [a, b], [np.float32([[1], [1], [1], [np.inf]])])
+    assert result["verdict"] != "fail"
+
+
 def test_both_of_xlas_integer_convolutions_pass(hloracle, tmp_path):
     body = "y = s8[1,1,1] convolution(x0, x0), window={size=2}, dim_labels=bf0_oi0->bf0"
     x = np.array([[[10, 10]]], np.int8)

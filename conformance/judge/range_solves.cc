@@ -49,8 +49,8 @@ void WriteBall(std::vector<Interval>& parts, Type type, int64_t index, Wide cent
   for (int part = 0; part < PartCount(type); ++part) {
     Interval& x = parts[index * PartCount(type) + part];
     x = radius < FormatOf(type).max() ? Interval::Of(Big::OfLong(part == 0 ? centre.real() : centre.imag()))
-                                      : Interval::Anything();
-    x.marks = marks;
+                                      : Unbounded(0);
+    x.marks |= marks;
     Spread(x, radius);
     FinishRange(x, FormatOf(type), contract);
   }

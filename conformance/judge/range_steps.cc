@@ -75,7 +75,7 @@ long double UnderflowError(const FloatFormat& format, const Contract& contract) 
 
 Interval Unbounded(uint8_t marks) {
   Interval all = Interval::Anything();
-  all.marks = marks;
+  all.marks = marks | kMarkErratic;
   return all;
 }
 

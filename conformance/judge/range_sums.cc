@@ -78,7 +78,7 @@ void BoundProduct(Interval* product, const IntervalArray& terms, int64_t begin, 
   const bool special =
       width == 2 && (!product[0].has(Interval::kFinite) || !product[1].has(Interval::kFinite));
   for (Interval& part : std::span(product, width)) {
-    if (!in_range || special) part = Unbounded(part.marks | (special ? kMarkTainted : kMarkErratic));
+    if (!in_range || special) part = Unbounded(part.marks | (special ? kMarkTainted : 0));
     Spread(part, relative * size);
     FinishRange(part, format, contract);
   }

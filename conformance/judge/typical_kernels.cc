@@ -53,6 +53,12 @@ bool MayCrossCut(Opcode opcode, const Literal& arguments) {
   return false;
 }
 
+// Whether a sum of this many terms as large as the largest could overflow.
+bool NearsOverflow(const Literal& values, int64_t terms) {
+  const double limit = FormatOf(values.type()).max() / static_cast<double>(terms);
+  return std::ranges::any_of(values.ToDoubles(), [&](double part) { return std::abs(part) > limit; });
+}
+
 bool SomeOrderLeavesRange(Opcode opcode, const Literal& terms, int64_t begin, int64_t end) {
   const bool adds = opcode == Opcode::kAdd;
   long double most = adds ? 0 : 1;
@@ -254,6 +260,7 @@ Literal TypicalKernels::Solve(const SolveProblem& problem, const Literal& a, con
         WriteWide(result, systems.VectorAt(system, row), x[row]);
     }
   }
+  met_erratic_step_ |= NearsOverflow(b, systems.order()) || NearsOverflow(result, systems.order());
   return Finished(result);
 }
 
@@ -277,6 +284,7 @@ Literal TypicalKernels::Cholesky(int64_t order, const Literal& a) {
 // (Gentleman and Sande, 1966).
 Literal TypicalKernels::Fft(int64_t length, bool inverse, const Literal& signal) {
   const FloatFormat& format = FormatOf(signal.type());
+  met_erratic_step_ |= NearsOverflow(signal, 2 * length);
   const WidestExponentRange range;
   const std::vector<Interval> spectrum = FftIntervals(length, inverse, IntervalArray(Flushed(signal)), 96);
   Literal result(signal.type(), {signal.size()});
