@@ -166,9 +166,10 @@ def test_a_remainder_that_its_type_cannot_hold_is_rounded(hloracle, name):
             [-np.pi, 0.75 * np.pi],
             [np.pi, -0.75 * np.pi],
         ),
+        ("r = atan2(x0, x0)", [0, 1], [np.nan, np.pi / 4], [0, np.nan]),
         ("r = maximum(x0, c64[2] negate(x0))", [complex(1, np.nan), 1], [0, 1], [0, -1]),
     ],
-    ids=["root", "angle", "maximum"],
+    ids=["root", "angle", "origin", "maximum"],
 )
 def test_a_complex_corner_case_frees_its_own_element_only(hloracle, tmp_path, body, x, right, wrong):
     for output, verdict in ((right, "pass"), (wrong, "fail")):

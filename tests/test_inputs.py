@@ -155,10 +155,29 @@ def doubling_calls(depth):
     )
 
 
+def tuple_chain(length, operands):
+    return "t0 = f32[] parameter(0)\n" + "".join(
+        f"t{i + 1} = tuple({operands.format(i)})\n" for i in range(length)
+    )
+
+
+ADDER = "add {\nROOT s = add(f32[] parameter(0), f32[] parameter(1))\n}\n"
 FOREVER = "yes {\nx = f32[] parameter(0)\nROOT t = pred[] constant(true)\n}\nsame {\nROOT x = f32[] parameter(0)\n}\n"
 PAST_A_LIMIT = {
     "tuple": ("x = " + "(" * 100000 + "f32[]" + ")" * 100000 + " parameter(0)", "--max-nesting"),
     "operands": ("x = f32[] parameter(0)\ny = " + "negate(" * 100000 + "x" + ")" * 100000, "--max-nesting"),
+    "omitted tuples": (tuple_chain(100000, "t{0}"), "--max-nesting"),
+    "doubling tuples": (tuple_chain(60, "t{0}, t{0}"), "--max-steps"),
+    "attributes": (
+        "x = f32[] custom-call()" + "".join(f", a{i}=1" for i in range(100000)),
+        "at most 100 attributes",
+    ),
+    "empty rows": ("x = f32[1099511627776,0] constant({})", "--max-elements"),
+    "positions": (
+        ADDER
+        + "main {\nx = f32[268000000] iota(), iota_dimension=0\nr = reduce(x, f32[] constant(0)), dimensions={0}, to_apply=add\n}",
+        "--max-memory",
+    ),
     "calls": (nested_calls(3000), "--max-nesting"),
     "call tree": (doubling_calls(100), "--max-steps"),
     "elements": ("x = f32[100000,100000] parameter(0)", "--max-elements"),
@@ -184,6 +203,14 @@ def test_past_a_limit_it_refuses(hloracle, name, command):
         resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
 
     assert message in hloracle(command, "-", input=text, status=2, preexec_fn=cap_memory).stderr
+
+
+def test_a_module_too_large_to_judge_is_refused_before_its_inputs_are_read(hloracle):
+    text = (
+        "x = f32[16000,16000] parameter(0)\nr = dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={1}"
+    )
+    words = ["check", "-", "--args", "missing.npy", "--max-memory", "4GiB"]
+    assert "--max-memory" in hloracle(*words, input=text, status=2).stderr
 
 
 def test_a_flag_moves_a_limit(hloracle, case):

@@ -17,7 +17,7 @@ namespace {
 
 struct CheckFlags {
   std::string path;
-  CaseOptions inputs;
+  CaseOptions inputs{.for_judging = true};
   CheckOptions check;
   BackendOptions backend_options;
   std::vector<std::string> backends;

@@ -26,7 +26,7 @@ ExitStatus RunReduce(ReduceFlags& flags) {
               !std::filesystem::equivalent(options.out, flags.path),
           "--out is the case itself; name another folder");
   if (!flags.contract.empty()) options.check.contract = LoadContract(flags.contract);
-  flags.inputs.must_run = flags.test.empty() && !options.copies;
+  flags.inputs.for_judging = flags.inputs.must_run = flags.test.empty() && !options.copies;
   const Case failing = LoadCase(flags.path, flags.inputs, options.check.oracle.limits);
 
   Progress progress;

@@ -2,6 +2,7 @@
 
 #include "interpreter/hlo/npy.h"
 #include "interpreter/hlo/parser.h"
+#include "interpreter/oracle/interval_domain.h"
 #include "interpreter/support/error.h"
 #include "interpreter/support/text.h"
 #include "interpreter/walk/walker.h"
@@ -18,6 +19,7 @@ Case LoadCase(const std::filesystem::path& path, const CaseOptions& options, con
               ShellQuote(path.string())};
   try {
     CheckRunnable(loaded.module, limits);
+    if (options.for_judging) CheckRoomForIntervals(loaded.module, limits);
   } catch (const Unsupported&) {
     if (options.must_run) throw;
   }

@@ -21,7 +21,8 @@ struct CaseOptions {
   std::vector<std::filesystem::path> argument_files;
   InputKind kind = InputKind::kNormal;
   uint64_t seed = 0;
-  bool must_run = true;  // if not, ops that the oracle cannot run are let through
+  bool must_run = true;      // if not, ops that the oracle cannot run are let through
+  bool for_judging = false;  // if so, a module that is too large to judge is refused
 };
 
 // From an HLO file, or a folder with module.hlo and arg0.npy, arg1.npy…. Arguments that are neither named

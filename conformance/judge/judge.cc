@@ -176,6 +176,7 @@ const Instruction* SoleInstruction(const Module& module) {
 Judge::Judge(const Module& module, std::vector<Literal> arguments, OracleOptions options)
     : module_(module), arguments_(std::move(arguments)), options_(std::move(options)) {
   CheckRunnable(module_, options_.limits);
+  CheckRoomForIntervals(module_, options_.limits);
   RunPasses(module_, {"call-inliner"});
   options_.mode = Mode::kExact;
   options_.keep_unrounded = true;

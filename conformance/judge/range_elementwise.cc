@@ -199,11 +199,14 @@ class ElementRule {
     const int parts = PartCount(op_.result);
     bool surely_special = false;
     bool known = true;
+    bool at_origin = true;
     x.ForEachPart([&](const Interval& part) {
       surely_special |= !part.has(Interval::kFinite);
       known &= part.is_single();
+      at_origin &= part.has_zero();
     });
-    bool finite = true;
+    // The formula that defines a complex atan2 is 0/0 at the origin.
+    bool finite = !(at_origin && op_.opcode == Opcode::kAtan2);
     for (int part = 0; part < parts; ++part) {
       surely_special |= !result[part].has(Interval::kFinite);
       finite &= result[part].is_bounded();

@@ -180,6 +180,7 @@ std::string Literal::ElementToString(int64_t index) const {
 }
 
 std::string Literal::ToString() const {
+  if (size_ == 0 && Extent(dims_) > 0x1p20) return "{}";  // and not millions of empty rows
   std::string text;
   int64_t next = 0;
   AppendBlock(text, *this, 0, next);

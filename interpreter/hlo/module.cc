@@ -138,7 +138,10 @@ std::optional<int64_t> KnownTripCount(const Instruction& loop) {
 
 Instruction* Computation::Add(Instruction instruction) {
   instruction.name = ClaimName(names_, instruction.name, Name(instruction.opcode));
-  return instructions_.emplace_back(std::make_unique<Instruction>(std::move(instruction))).get();
+  Instruction* added =
+      instructions_.emplace_back(std::make_unique<Instruction>(std::move(instruction))).get();
+  if (added->opcode == Opcode::kParameter) added_as_parameters_.push_back(added);
+  return added;
 }
 
 Instruction* Computation::Find(std::string_view instruction_name) const {
@@ -149,10 +152,8 @@ Instruction* Computation::Find(std::string_view instruction_name) const {
 }
 
 std::vector<Instruction*> Computation::Parameters() const {
-  std::vector<Instruction*> parameters;
-  for (const auto& instruction : instructions_) {
-    if (instruction->opcode == Opcode::kParameter) parameters.push_back(instruction.get());
-  }
+  std::vector<Instruction*> parameters = added_as_parameters_;
+  std::erase_if(parameters, [](const Instruction* each) { return each->opcode != Opcode::kParameter; });
   std::sort(parameters.begin(), parameters.end(), [](const Instruction* a, const Instruction* b) {
     return a->attributes.index < b->attributes.index;
   });
@@ -191,7 +192,7 @@ void Computation::ReplaceUses(const InstructionMap& replacements) {
 void Computation::Sort() { KeepInOrder(instructions_, PostOrder(Pointers(instructions_), Predecessors)); }
 
 void Computation::RemoveDeadCode() {
-  std::vector<Instruction*> needed = Parameters();
+  std::vector<Instruction*> needed = added_as_parameters_ = Parameters();
   needed.push_back(root);
   for (const auto& instruction : instructions_) {
     const bool has_effect = FamilyOf(instruction->opcode) == OpFamily::kTransfer ||

@@ -64,7 +64,7 @@ class Computation {
   const std::vector<std::unique_ptr<Instruction>>& instructions() const { return instructions_; }
   // Null if there is none of that name.
   Instruction* Find(std::string_view instruction_name) const;
-  // By number.
+  // By number. An edit may turn a parameter into another op, but not the reverse.
   std::vector<Instruction*> Parameters() const;
   ProgramShape Signature() const;
   // Every instruction has an entry, which lists each user once.
@@ -83,6 +83,7 @@ class Computation {
 
  private:
   std::vector<std::unique_ptr<Instruction>> instructions_;
+  std::vector<Instruction*> added_as_parameters_;  // so that a call is verified without reading its callee
   std::unordered_set<std::string> names_;
 };
 

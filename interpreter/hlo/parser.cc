@@ -15,6 +15,8 @@
 namespace hloracle {
 namespace {
 
+constexpr size_t kMostAttributes = 100;
+
 class Parser {
  public:
   Parser(Cursor& cursor, const Limits& limits) : cursor_(cursor), limits_(limits) {}
@@ -178,6 +180,19 @@ class Parser {
     } catch (const InputError& error) {
       cursor_.FailAt(start, fmt::format("cannot work out the omitted shape: {}", error.what()));
     }
+    CountInferredElements(instruction.shape, 0);
+    if (inferred_elements_ <= limits_.max_steps) return;
+    const std::string message = fmt::format(
+        "the omitted shapes have more than {} tuple elements in all; --max-steps raises the limit",
+        limits_.max_steps);
+    throw LimitError("{}", cursor_.Describe(cursor_.PlaceOf(start), message));
+  }
+
+  // A shape that is written out is no larger than the text, but each tuple(t, t) doubles one that is not.
+  void CountInferredElements(const Shape& shape, int depth) {
+    CheckNesting(cursor_, depth, limits_);
+    inferred_elements_ += std::ssize(shape.elements);
+    for (const Shape& element : shape.elements) CountInferredElements(element, depth + 1);
   }
 
   // "dot-start" is short for an async-start that wraps a dot; for those this returns the wrapped opcode.
@@ -282,6 +297,8 @@ class Parser {
       const size_t at = cursor_.position();
       const std::string_view name = cursor_.Name("an attribute");
       if (was_seen(name)) cursor_.FailAt(at, fmt::format("the attribute '{}' is given twice", name));
+      if (seen.size() == kMostAttributes)
+        cursor_.FailAt(at, fmt::format("an instruction has at most {} attributes", kMostAttributes));
       seen.push_back(name);
       cursor_.Expect("=");
       if (!ReadReferenceAttribute(scope, instruction, name)) ReadValueAttribute(at, instruction, name);
@@ -337,6 +354,7 @@ class Parser {
   std::unordered_map<std::string_view, Computation*> computations_;
   std::string_view current_;
   int depth_ = 0;
+  int64_t inferred_elements_ = 0;
 };
 
 }  // namespace

@@ -60,6 +60,12 @@ int64_t Product(const Dims& sizes) {
   return product;
 }
 
+double Extent(const Dims& sizes) {
+  double extent = 1;
+  for (const int64_t size : sizes) extent *= static_cast<double>(std::max<int64_t>(size, 1));
+  return extent;
+}
+
 Dims Sequence(int64_t count) {
   Dims numbers(count);
   std::iota(numbers.begin(), numbers.end(), 0);

@@ -13,6 +13,8 @@ namespace hloracle {
 using Dims = std::vector<int64_t>;
 
 int64_t Product(const Dims& sizes);
+// The product with each 0 taken as 1: what loops over an empty array may still have to count to.
+double Extent(const Dims& sizes);
 // 0, 1, …, count − 1.
 Dims Sequence(int64_t count);
 bool Contains(const Dims& list, int64_t value);

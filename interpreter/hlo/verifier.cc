@@ -65,13 +65,11 @@ void VerifyShape(const Shape& shape) {
   for (const Shape& element : shape.elements) VerifyShape(element);
   if (!IsPermutation(shape.minor_to_major, shape.rank()))
     throw InputError("the layout of {} does not list each dimension once", shape.ToString());
-  // Strides and byte counts are products of the nonzero sizes, so that product is what must fit.
-  double bytes = 16;
   for (const int64_t size : shape.dims) {
     if (size < 0) throw InputError("{} has a negative dimension", shape.ToString());
-    bytes *= static_cast<double>(std::max<int64_t>(size, 1));
   }
-  if (bytes > 0x1p62) throw InputError("the size of {} overflows", shape.ToString());
+  // Strides and byte counts are products of the nonzero sizes, so that product is what must fit.
+  if (16 * Extent(shape.dims) > 0x1p62) throw InputError("the size of {} overflows", shape.ToString());
 }
 
 void Verify(const Module& module, const Limits& limits) {

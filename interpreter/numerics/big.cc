@@ -104,6 +104,10 @@ uint64_t Encode(const FloatFormat& format, const Big& value, Rounding rounding) 
 }
 
 WidestExponentRange::WidestExponentRange() : least_(mpfr_get_emin()), most_(mpfr_get_emax()) {
+  // MPFR keeps constants such as π for each thread, and leaks them if the thread just ends.
+  thread_local const struct CacheOwner {
+    ~CacheOwner() { mpfr_free_cache2(MPFR_FREE_LOCAL_CACHE); }
+  } owner;
   // A little short of MPFR's own limits, so that sums of a few exponents cannot overflow.
   mpfr_set_emin(mpfr_get_emin_min() / 4);
   mpfr_set_emax(mpfr_get_emax_max() / 4);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "interpreter/hlo/level.h"
 #include "interpreter/oracle/integer_ops.h"
 #include "interpreter/support/error.h"
 #include "interpreter/walk/literal_domain.h"
@@ -33,17 +34,30 @@ Guess GuessOf(const IntervalArray& array) {
   return guess;
 }
 
-}  // namespace
-
-void IntervalDomain::CheckRoomFor(int64_t parts) const {
+void CheckRoom(int64_t parts, int64_t bits, const Limits& limits) {
   // An instruction has its operands and its result alive at once.
-  const int64_t bytes = 3 * parts * static_cast<int64_t>(sizeof(Interval) + (bits_ > 128 ? bits_ / 4 : 0));
-  if (bytes <= limits_.max_memory) return;
+  const int64_t bytes = 3 * parts * static_cast<int64_t>(sizeof(Interval) + (bits > 128 ? bits / 4 : 0));
+  if (bytes <= limits.max_memory) return;
   throw LimitError(
       "{} values at {} bits need about {} MiB, and the limit is {} MiB; --max-memory raises it, and "
       "`run --mode rounded` needs far less",
-      parts, bits_, bytes >> 20, limits_.max_memory >> 20);
+      parts, bits, bytes >> 20, limits.max_memory >> 20);
 }
+
+}  // namespace
+
+void CheckRoomForIntervals(const Module& module, const Limits& limits) {
+  for (const auto& computation : module.computations()) {
+    for (const auto& step : computation->instructions()) {
+      const bool rounds = IsElementwise(step->opcode)
+                              ? !IsRoundingFree(ScalarOp::Of(*step), step->operand_shape(0).type)
+                              : IsProduct(*step) && IsInexact(step->shape.type);
+      if (rounds) CheckRoom(step->shape.element_count(), 128, limits);
+    }
+  }
+}
+
+void IntervalDomain::CheckRoomFor(int64_t parts) const { CheckRoom(parts, bits_, limits_); }
 
 ArrayPtr IntervalDomain::Take(const ArrayPtr& array, const Dims& positions) {
   if (!IntervalArray::Of(array).packed()) CheckRoomFor(std::ssize(positions));

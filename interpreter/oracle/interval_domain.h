@@ -7,6 +7,10 @@
 
 namespace hloracle {
 
+// Throws LimitError if some result that needs rounding would not fit as intervals, which is how the judge
+// holds them all.
+void CheckRoomForIntervals(const Module& module, const Limits& limits);
+
 class IntervalDomain : public Domain {
  public:
   IntervalDomain(int64_t bits, const Limits& limits) : bits_(bits), limits_(limits) {}

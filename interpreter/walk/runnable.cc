@@ -55,10 +55,17 @@ std::string ReasonNotRunnable(const Instruction& instruction) {
 
 void CheckSize(const Module& module, const Instruction& instruction, const Limits& limits) {
   for (const Shape& leaf : instruction.shape.Leaves()) {
-    if (leaf.element_count() <= limits.max_elements) continue;
-    throw LimitError("{} has {} elements, and the limit is {}; --max-elements raises it",
-                     PlaceOf(module, instruction), leaf.element_count(), limits.max_elements);
+    if (Extent(leaf.dims) <= static_cast<double>(limits.max_elements)) continue;
+    throw LimitError("{} is {}, and the limit is {} elements; --max-elements raises it",
+                     PlaceOf(module, instruction), leaf.ToStringWithoutLayout(), limits.max_elements);
   }
+}
+
+int64_t PositionsNeededBy(const Instruction& instruction) {
+  if (instruction.opcode == Opcode::kReduce) return 2 * instruction.operand_shape(0).element_count();
+  const bool moves =
+      FamilyOf(instruction.opcode) == OpFamily::kMovement || instruction.opcode == Opcode::kIota;
+  return moves ? instruction.shape.element_count() : 0;
 }
 
 // An estimate from packed sizes. A value lives until its last use, and making one needs a list of positions.
@@ -73,8 +80,7 @@ void CheckMemory(const Module& module, const Computation& computation, const Lim
   int64_t live = 0;
   for (const auto& instruction : computation.instructions()) {
     live += bytes_of(*instruction);
-    const bool moves = FamilyOf(instruction->opcode) == OpFamily::kMovement;
-    const int64_t needed = live + (moves ? instruction->shape.element_count() * 8 : 0);
+    const int64_t needed = live + 8 * PositionsNeededBy(*instruction);
     if (needed > limits.max_memory) {
       throw LimitError("{} needs about {} MiB, and the limit is {} MiB; --max-memory raises it",
                        PlaceOf(module, *instruction), needed >> 20, limits.max_memory >> 20);
