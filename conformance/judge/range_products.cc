@@ -1,5 +1,6 @@
 // The proven bound through matrix products. In any order, an inner product of length n is within n·u·Σ|a||b|
 // of the true one (Jeannerod and Rump, 2013). Rounding or splitting the operands adds its own error.
+#include <algorithm>
 #include <cmath>
 
 #include "conformance/judge/range_domain.h"
@@ -54,6 +55,14 @@ IntervalArray SizeBounds(const IntervalArray& array) {
   return IntervalArray(sizes);
 }
 
+// A line with an infinite size gives unbounded sums whatever its weight, and would keep the product off its
+// fast path.
+IntervalArray WithoutInfinities(const IntervalArray& sizes) {
+  Literal finite = *sizes.packed();
+  std::ranges::replace(finite.mutable_data<double>(), HUGE_VAL, 0.0);
+  return IntervalArray(finite);
+}
+
 LineSizes MeasureLines(const Lines& lines, const IntervalArray& sizes) {
   LineSizes measured{std::vector<long double>(lines.count()), std::vector<long double>(lines.count())};
   const std::span<const double> values = sizes.packed()->data<double>();
@@ -78,7 +87,8 @@ std::vector<Interval> BoundRealProduct(const MatMulProblem& problem, const Inter
   const IntervalArray rhs_sizes = SizeBounds(rhs);
   const LineSizes rows = MeasureLines({problem, true}, lhs_sizes);
   const LineSizes columns = MeasureLines({problem, false}, rhs_sizes);
-  const std::vector<Interval> weights = MatMulIntervals(problem, lhs_sizes, rhs_sizes, bits, true);
+  const std::vector<Interval> weights =
+      MatMulIntervals(problem, WithoutInfinities(lhs_sizes), WithoutInfinities(rhs_sizes), bits, true);
   std::vector<Interval> sums = MatMulIntervals(problem, lhs, rhs, bits, true);
 
   const long double operand_error = OperandError(method);
