@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conformance/judge/allowance.h"
+#include "conformance/judge/triangle.h"
 #include "interpreter/support/random.h"
 #include "interpreter/walk/literal_domain.h"
 
@@ -48,6 +49,7 @@ class TypicalKernels final : public Kernels {
   long double Jittered(long double value, long double reach);
   // One rounded step. An exact step stays exact.
   double Rounded(const FloatFormat& format, long double value);
+  Wide RoundedParts(Type type, Wide value);
   // Groups of term numbers: each is summed in order, and then the groups are.
   std::vector<Dims> Schedule(int64_t count);
   Literal RealMatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs);
