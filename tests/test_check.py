@@ -217,6 +217,16 @@ def test_a_solve_may_overflow_on_the_way_to_a_finite_result(hloracle, tmp_path):
     assert result["verdict"] != "fail"
 
 
+def test_a_computed_nan_may_spread_through_a_solve(hloracle, tmp_path):
+    # The divisor's second element is 0, which a bound cannot tell from a tiny number.
+    body = """d = dot(x1, x2), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+    b = remainder(x3, d)
+    x = triangular-solve(x0, b), left_side=true, lower=true, transpose_a=NO_TRANSPOSE"""
+    arguments = [np.float32(value) for value in ([[2, 0], [1, 2]], [[0.7], [0]], [[1]], [[3], [3]])]
+    result = judge(hloracle, tmp_path, body, arguments, [np.full((2, 1), np.nan, np.float32)], "xla-cpu")
+    assert result["verdict"] == "inconclusive"
+
+
 def test_both_of_xlas_integer_convolutions_pass(hloracle, tmp_path):
     body = "y = s8[1,1,1] convolution(x0, x0), window={size=2}, dim_labels=bf0_oi0->bf0"
     x = np.array([[[10, 10]]], np.int8)

@@ -7,10 +7,10 @@
 namespace hloracle {
 namespace {
 
-// Whether a sum of this many terms as large as the largest could overflow.
+// Whether a sum of this many terms as large as the largest could overflow, or a term is NaN already.
 bool NearsOverflow(const Literal& values, int64_t terms) {
   const double limit = FormatOf(values.type()).max() / static_cast<double>(terms);
-  return std::ranges::any_of(values.ToDoubles(), [&](double part) { return std::abs(part) > limit; });
+  return std::ranges::any_of(values.ToDoubles(), [&](double part) { return !(std::abs(part) <= limit); });
 }
 
 bool SomeOrderLeavesRange(Opcode opcode, const Literal& terms, int64_t begin, int64_t end) {
