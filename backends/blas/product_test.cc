@@ -13,7 +13,7 @@ TEST(EigenProducts, DotsOfEveryTypeTranspositionAndBatch) { test::ExpectExactDot
 TEST(EigenProducts, DotsInEveryLayout) { test::ExpectExactDotsInEveryLayout(*MakeCpuBackend()); }
 TEST(EigenProducts, EveryAlgorithmOfEveryComputationType) { test::ExpectExactAlgorithms(*MakeCpuBackend()); }
 TEST(EigenProducts, SeveralBlocksOfRows) {
-  test::ExpectExact(*MakeCpuBackend(), test::DotModule({2, 600, 40, 9}));
+  test::ExpectExact(*MakeCpuBackend(), test::DotModule({{2, 600, 40, 9}}));
 }
 
 TEST(EigenProducts, EachNamedAlgorithmIsReallyCarriedOut) {
@@ -57,7 +57,7 @@ TEST(Splitting, KeepsInfinitiesNanAndTheTopOfTheRange) {
   for (const char* level :
        {"dot_bf16_bf16_f32_x6", "dot_bf16_bf16_f32_x9", "dot_bf16_bf16_f32_x3", "dot_tf32_tf32_f32_x3"}) {
     const Literal product =
-        MakeCpuBackend()->Run(test::DotModule({1, count, 1, count}, level), operands, {}).outputs[0];
+        MakeCpuBackend()->Run(test::DotModule({{1, count, 1, count}}, level), operands, {}).outputs[0];
     for (int64_t i = 0; i < product.size(); ++i) {
       const double x = values[i / count];
       const double y = values[i % count];

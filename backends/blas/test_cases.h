@@ -166,7 +166,7 @@ inline std::vector<std::pair<std::string, double>> AlgorithmBits() {
 
 // Of a dot or a convolution with 32 terms; at most 30.
 inline double CorrectBitsAt(Backend& backend, std::string_view level, bool convolution = false) {
-  Module module = DotModule({1, 32, 32, 32}, level);
+  Module module = DotModule({{1, 32, 32, 32}}, level);
   if (convolution) {
     module = Module();
     Builder builder(module, "main");

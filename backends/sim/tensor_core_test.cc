@@ -102,7 +102,7 @@ TEST(TensorCore, SpecialValuesAndTheEndsOfTheRange) {
 
 // 2³⁰ and −2³⁰ cancel, and wipe out the ones in their block and before it. Those in later blocks count.
 TEST(GpuSimulation, AccumulatesBlockByBlockInIncreasingK) {
-  const Module module = test::DotModule({1, 1, 40, 1, false, false, Type::kBF16, Type::kBF16}, "default");
+  const Module module = test::DotModule({{1, 1, 40, 1, false, false}, Type::kBF16, Type::kBF16}, "default");
   std::vector<double> terms(40, 1);
   terms[17] = 0x1p30;
   terms[18] = -0x1p30;
@@ -120,7 +120,7 @@ TEST(GpuSimulation, F8SumsArePromotedEvery128TermsUnlessFast) {
                                       Literal::Of(Type::kF8E4M3FN, {1, 200, 1}, terms)};
   const auto ones_counted = [&](Gpu gpu, std::string_view level) {
     const Module module =
-        test::DotModule({1, 1, 200, 1, false, false, Type::kF8E4M3FN, Type::kF8E4M3FN}, level);
+        test::DotModule({{1, 1, 200, 1, false, false}, Type::kF8E4M3FN, Type::kF8E4M3FN}, level);
     return MakeGpuSimulation(gpu)->Run(module, operands, {}).outputs[0].real(0) - 0x1p14;
   };
   EXPECT_EQ(ones_counted(Gpu::kH100, "dot_any_f8_any_f8_f32_fast_accum"), 0);

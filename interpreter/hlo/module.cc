@@ -10,7 +10,7 @@ namespace {
 
 std::string ClaimName(std::unordered_set<std::string>& used, const std::string& name,
                       std::string_view fallback) {
-  const std::string wanted = NameThatXlaTakes(name);
+  std::string wanted = NameThatXlaTakes(name);
   if (!wanted.empty() && used.insert(wanted).second) return wanted;
   std::string_view stem = wanted.empty() ? fallback : wanted;
   const size_t dot = stem.find_last_not_of("0123456789");

@@ -44,7 +44,7 @@ int CallsFor(const Module& module, const std::string& function) {
 }
 
 GemmProblem F8Problem(int64_t k = 7) {
-  return {1, 5, k, 6, false, false, Type::kF8E4M3FN, Type::kF8E5M2, Type::kF32};
+  return {{1, 5, k, 6, false, false}, Type::kF8E4M3FN, Type::kF8E5M2, Type::kF32};
 }
 
 Literal OnesOf(Type type, int64_t size) { return Literal::Of(type, {size}, std::vector<double>(size, 1)); }
@@ -69,13 +69,13 @@ TEST(CublasDouble, RefusesCallsThatBreakTheRules) {
 }
 
 TEST(CublasDouble, EachKindOfProductHasItsCall) {
-  EXPECT_EQ(CallsFor(test::DotModule({1, 2, 3, 4}), "cublasGemmEx"), 1);
-  EXPECT_EQ(CallsFor(test::DotModule({2, 2, 3, 4}), "cublasGemmStridedBatchedEx"), 1);
-  EXPECT_EQ(CallsFor(test::DotModule({1, 2, 3, 4}, "dot_bf16_bf16_f32_x6"), "cublasGemmEx"), 6);
-  EXPECT_EQ(CallsFor(test::DotModule({1, 2, 3, 4}, "dot_tf32_tf32_f32_x3"), "cublasGemmEx"), 3);
-  EXPECT_EQ(
-      CallsFor(test::DotModule({2, 2, 3, 4, false, false, Type::kS8, Type::kS8, Type::kS32}), "cublasGemmEx"),
-      2);
+  EXPECT_EQ(CallsFor(test::DotModule({{1, 2, 3, 4}}), "cublasGemmEx"), 1);
+  EXPECT_EQ(CallsFor(test::DotModule({{2, 2, 3, 4}}), "cublasGemmStridedBatchedEx"), 1);
+  EXPECT_EQ(CallsFor(test::DotModule({{1, 2, 3, 4}}, "dot_bf16_bf16_f32_x6"), "cublasGemmEx"), 6);
+  EXPECT_EQ(CallsFor(test::DotModule({{1, 2, 3, 4}}, "dot_tf32_tf32_f32_x3"), "cublasGemmEx"), 3);
+  EXPECT_EQ(CallsFor(test::DotModule({{2, 2, 3, 4, false, false}, Type::kS8, Type::kS8, Type::kS32}),
+                     "cublasGemmEx"),
+            2);
   EXPECT_EQ(CallsFor(test::DotModule(F8Problem(), "dot_any_f8_any_f8_f32"), "cublasLtMatmul"), 1);
 }
 
@@ -135,7 +135,7 @@ TEST(CublasDouble, AFailingCandidateIsInvalidAndHarmsNoOther) {
 TEST(CublasDouble, AnyFailingCallIsAnErrorThatLeavesTheBackendUsable) {
   const auto backend = CublasOnDouble();
   for (const Module& module :
-       {test::DotModule({2, 2, 3, 4}), test::DotModule(F8Problem(), "dot_any_f8_any_f8_f32")}) {
+       {test::DotModule({{2, 2, 3, 4}}), test::DotModule(F8Problem(), "dot_any_f8_any_f8_f32")}) {
     TheDouble().calls.clear();
     test::ExpectExact(*backend, module);
     std::map<std::string, int> calls = TheDouble().calls;

@@ -70,7 +70,7 @@ TEST_F(CublasAgreement, SaysWhatRanOnTheDeviceAndWhatWasTransferred) {
 
 TEST_F(CublasAgreement, ByteProductsOfManyRows) {
   test::ExpectExact(*backend_,
-                    test::DotModule({1, 65540, 1, 1, false, false, Type::kS8, Type::kS8, Type::kS32}));
+                    test::DotModule({{1, 65540, 1, 1, false, false}, Type::kS8, Type::kS8, Type::kS32}));
 }
 
 }  // namespace

@@ -9,7 +9,10 @@ namespace {
 
 // cuBLASLt checks the size of an attribute when it is set, and needs no handle for that.
 TEST(Toolkit, AcceptsTheDescriptorsAndTheirAttributes) {
-  const GemmCall call({3, 16, 32, 48, false, true, Type::kF8E4M3FN, Type::kF8E5M2, Type::kF32,
+  const GemmCall call({{3, 16, 32, 48, false, true},
+                       Type::kF8E4M3FN,
+                       Type::kF8E5M2,
+                       Type::kF32,
                        ComputationType::kF32FastAccum});
   const LtMatmul matmul(nullptr, call);
   EXPECT_THAT([&] { matmul.Algorithms(); },
