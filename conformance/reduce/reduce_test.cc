@@ -254,6 +254,7 @@ TEST(Fuzz, FindsPlantedFaultsAndGroupsThem) {
     EXPECT_EQ(Checker(LoadCase(finding.folder)).Check(backend).verdict, Verdict::kFail);
   }
   EXPECT_THAT(names, testing::IsSubsetOf({"reverse-float", "reverse-integer", "reverse-complex"}));
+  EXPECT_THAT(names, testing::IsSupersetOf({"reverse-float", "reverse-integer"}));
   EXPECT_GT(failures, 4);
 }
 
