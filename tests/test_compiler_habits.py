@@ -36,6 +36,21 @@ def test_a_gpu_may_skip_every_rounding_to_f8_in_a_chain(hloracle, tmp_path):
     assert judge(hloracle, tmp_path, body, [x, y], [unrounded * 1.25], "xla-gpu")["verdict"] == "fail"
 
 
+def test_a_comparison_may_flip_when_only_some_roundings_to_f8_are_skipped(hloracle, tmp_path):
+    # Each term rounds to 1. The first sum passes its limit only if just the terms above 1 stay unrounded.
+    terms = [np.float32([value, value]) for value in [1.015625, 0.984375] * 4]
+    steps = [f"q{i} = f8e4m3fn[2] convert(x{i})\nw{i} = f32[2] convert(q{i})" for i in range(8)]
+    steps += ["s1 = add(w0, w1)", *(f"s{i} = add(s{i - 1}, w{i})" for i in range(2, 8))]
+    body = "\n".join([*steps, "r = compare(s7, x8), direction=GT"])
+
+    def verdict(answer, contract):
+        arguments = [*terms, np.float32([8.06, 9])]
+        return judge(hloracle, tmp_path, body, arguments, [np.array(answer)], contract)["verdict"]
+
+    assert verdict([True, False], "xla-gpu") == "pass"
+    assert verdict([True, False], "xla-cpu") == verdict([True, True], "xla-gpu") == "fail"
+
+
 def test_an_f8_sum_may_be_rounded_only_when_it_widens_to_bf16(hloracle, tmp_path):
     arguments = [np.full(1, value, ml_dtypes.float8_e4m3fn) for value in (8, 0.21875)]
     for answer, verdict in (8, "pass"), (8.25, "pass"), (8.3125, "fail"):
@@ -137,6 +152,13 @@ HABITS = {
         [np.float32([0.056634605]), np.float32([3]), np.float32([1]), np.int32([0])],
         np.float32([0.056634605]) + np.float32(3) + np.float32(1),
         np.float32([4.05664]),
+    ),
+    "a-scatter-whose-terms-cancel-starts-from-its-addend": (
+        "s = scatter(x1, x3, x2), update_window_dims={}, inserted_window_dims={0}, "
+        "scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=add\nr = add(x0, s)",
+        [np.float32([0.056634605]), np.float32([64]), np.float32([-64]), np.int32([0])],
+        np.float32([0.056634605]) + np.float32(64) - np.float32(64),
+        np.float32([0.0567]),
     ),
 }
 

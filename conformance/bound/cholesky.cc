@@ -154,11 +154,11 @@ class CholeskyResidual final : public Constraint {
 }  // namespace
 
 ArrayPtr RangeDomain::Cholesky(int64_t order, const ArrayPtr& a) {
+  const bool is_potrf = instruction_->opcode != Opcode::kCholesky;
   std::vector<Interval> parts(IntervalArray::Of(a).part_count());
   for (int64_t first = 0; first < a->size(); first += order * order)
-    BoundCholesky(first, order, IntervalArray::Of(a), contract_, in_library_call_, parts);
-  constraints_.Add(std::make_unique<CholeskyResidual>(a, order, contract_, in_library_call_), parts,
-                   a->size());
+    BoundCholesky(first, order, IntervalArray::Of(a), contract_, is_potrf, parts);
+  constraints_.Add(std::make_unique<CholeskyResidual>(a, order, contract_, is_potrf), parts, a->size());
   return Wrap(a->type(), std::move(parts));
 }
 

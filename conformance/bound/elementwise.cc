@@ -207,8 +207,7 @@ class ElementRule {
       const Interval& unrounded = x.parts[0][part];
       if (allowance_.may_skip_rounding) value.Include(unrounded);
       // An f8 that was carried in f16 has more bits than the bf16 that it widens to.
-      if (IsFloat(operand_) && IsFloat(op_.result) && BitWidth(operand_) <= 8)
-        value.Include(RoundInterval(format(), unrounded));
+      if (IsF8(operand_) && IsFloat(op_.result)) value.Include(RoundInterval(format(), unrounded));
       if (allowance_.may_round_twice) {
         const Interval halfway = RoundedToWiderType(unrounded, format());
         value.Include(RoundInterval(format(), halfway));

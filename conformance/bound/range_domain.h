@@ -41,9 +41,7 @@ class RangeDomain final : public IntervalDomain {
   RangeDomain(const Contract& contract, const RangeOptions& options, const Limits& limits)
       : IntervalDomain(kBits, limits), contract_(contract), options_(options) {}
 
-  void Begin(const Instruction& instruction) override {
-    in_library_call_ = instruction.opcode == Opcode::kCustomCall;
-  }
+  void Begin(const Instruction& instruction) override { instruction_ = &instruction; }
   ArrayPtr Map(const ScalarOp& op, std::span<const ArrayPtr> operands) override;
   ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) override;
   ArrayPtr MatMul(const MatMulProblem& problem, const ArrayPtr& lhs, const ArrayPtr& rhs) override;
@@ -69,7 +67,7 @@ class RangeDomain final : public IntervalDomain {
 
   const Contract& contract_;
   RangeOptions options_;
-  bool in_library_call_ = false;
+  const Instruction* instruction_ = nullptr;
   std::vector<KnownSolve> known_solves_;
   std::map<uint64_t, KnownReflectors> known_reflectors_;  // by the tag of the first τ
   Constraints constraints_;

@@ -36,15 +36,16 @@ RunSizes MeasureRun(const IntervalArray& terms, int64_t begin, int64_t end, int 
   return sizes;
 }
 
-void BoundSum(Interval& sum, const RunSizes& sizes, const FloatFormat& format, const Contract& contract) {
+void BoundSum(Interval& sum, const RunSizes& sizes, bool may_have_addend, const FloatFormat& format,
+              const Contract& contract) {
   const long double total = sizes.positive + sizes.negative;
   const auto additions = static_cast<long double>(std::max<int64_t>(sizes.nonzero - 1, 0));
   const bool may_be_subnormal =
       sizes.nonzero > 0 && (!sizes.points || sizes.lowest_bit < format.min_exponent);
   // Every partial sum of a few small multiples of one power of two is exact.
-  const bool exact =
-      sizes.nonzero == 0 ||
-      (sizes.points && total <= std::ldexp(1.0L, static_cast<int>(sizes.lowest_bit) + format.precision));
+  const bool exact = sizes.nonzero == 0 ||
+                     (sizes.points && !may_have_addend &&
+                      total <= std::ldexp(1.0L, static_cast<int>(sizes.lowest_bit) + format.precision));
   // Terms that are held in a wider type may each be rounded first.
   const long double error =
       exact ? 0 : (additions + (sizes.points ? 0 : 1)) * format.unit_roundoff() * total * kBoundSafety;
@@ -107,7 +108,7 @@ ArrayPtr RangeDomain::Fold(Opcode opcode, const ArrayPtr& terms, const Dims& off
         BoundProduct(&results[run * width], array, offsets[run], offsets[run + 1], contract_);
       for (int part = 0; part < width && opcode == Opcode::kAdd; ++part) {
         BoundSum(results[run * width + part], MeasureRun(array, offsets[run], offsets[run + 1], part),
-                 FormatOf(array.type()), contract_);
+                 MayStartFromAddend(*instruction_), FormatOf(array.type()), contract_);
       }
     }
   });

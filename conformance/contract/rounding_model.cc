@@ -64,8 +64,7 @@ double PartialSums(const Instruction& step) {
 
 // The same for a scatter that adds, whose own partial sums may be exact until an addend joins them.
 double ScatteredTerms(const Instruction& step) {
-  if (step.opcode != Opcode::kScatter || !step.shape.is_array() ||
-      step.called[0]->root->opcode != Opcode::kAdd)
+  if (!MayStartFromAddend(step) || !step.shape.is_array() || step.called[0]->root->opcode != Opcode::kAdd)
     return 0;
   const Shape& updates = step.operand_shape(2);
   return static_cast<double>(

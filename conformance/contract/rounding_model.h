@@ -27,8 +27,7 @@ Allowance AllowanceFor(const Contract& contract, const ScalarOp& op, Type operan
 
 // Whether it is a convert instruction whose result is a float of eight bits or fewer.
 inline bool IsConvertToF8(const ScalarOp& op) {
-  return op.opcode == Opcode::kConvert && op.instruction != nullptr && IsFloat(op.result) &&
-         BitWidth(op.result) <= 8;
+  return op.opcode == Opcode::kConvert && op.instruction != nullptr && IsF8(op.result);
 }
 
 // The size whose ULP a complex function's budget is counted in, given the moduli of its result and of its
@@ -39,6 +38,10 @@ long double ComplexErrorScale(Opcode opcode, const Allowance& allowance, long do
 // Whether an operand is the result of an elementwise op that rounds. A backend may then use it unrounded
 // here and rounded elsewhere, as in a fused multiply-add.
 bool MayArriveUnrounded(const ScalarOp& op, size_t operand);
+
+// Whether the sums of an instruction may start from what is later added to them. Their own terms may then
+// round even if they are exact among themselves.
+inline bool MayStartFromAddend(const Instruction& step) { return step.opcode == Opcode::kScatter; }
 
 // The length of each sum in a dot of any kind, or in a convolution.
 int64_t TermsPerSum(const Instruction& product);

@@ -66,6 +66,23 @@ Literal SampleKernels::Finished(Literal result) const {
   return Finished(std::move(result), may_flush);
 }
 
+Literal SampleKernels::Magnified(const Literal& rounded, const Literal& unrounded) {
+  const uint32_t stream = NewStream();
+  Literal result = Literal::Uninitialized(Type::kF64, {rounded.size()});
+  ForEachBlock(result.size(), [&](int64_t first, int64_t count) {
+    DoubleBlock values;
+    DoubleBlock exact;
+    LoadBlock(rounded, first, count, values.data());
+    LoadBlock(unrounded, first, count, exact.data());
+    for (int64_t i = 0; i < count; ++i) {
+      const double lost = exact[i] - values[i];
+      if (lost != 0 && std::isfinite(lost)) values[i] += style_.noise / 2 * DrawAt(stream, first + i) * lost;
+    }
+    StoreBlock(values.data(), first, count, result);
+  });
+  return result;
+}
+
 long double SampleKernels::Jittered(long double value, long double reach) {
   // The draw is made in any case, so that two styles with opposite noise stay in step.
   const double draw = 2 * random_.Uniform() - 1;

@@ -53,6 +53,8 @@ class SampleKernels : public Kernels {
   }
   // With the budget for operands of this type, whatever type they are held in.
   Literal MapAs(Type type, const ScalarOp& op, std::span<const Literal> operands);
+  // In f64: each rounded value, moved by the style's noise times what its rounding lost.
+  Literal Magnified(const Literal& rounded, const Literal& unrounded);
   Literal Fold(Opcode opcode, const Literal& terms, const Dims& offsets) override;
   Literal MatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs) override;
   Literal Solve(const SolveProblem& problem, const Literal& a, const Literal& b) override;
@@ -63,7 +65,8 @@ class SampleKernels : public Kernels {
                                            bool chooses);
 
   // From here on, the noise follows from this key and the style alone.
-  void Reseed(uint64_t key) {
+  void Begin(const Instruction& instruction, uint64_t key) {
+    may_have_addend_ = MayStartFromAddend(instruction);
     random_ = Random(Scramble(style_.seed) ^ key);
     if (style_.flushes_at_random) style_.flushes = random_.Chance(0.5);
     step_key_ = key;
@@ -96,6 +99,8 @@ class SampleKernels : public Kernels {
   // number however near that is. An exact step stays exact.
   double Rounded(const FloatFormat& format, long double value);
   Wide RoundedParts(Type type, Wide value);
+  // Whether a sum of so many terms that are not zero gets noise, even if the style's own order is exact.
+  bool IsNoisySum(int64_t terms) const { return style_.noisy_sums && terms + (may_have_addend_ ? 1 : 0) > 2; }
   // Groups of term numbers: each is summed in order, and then the groups are.
   std::vector<Dims> Schedule(int64_t count, uint64_t seed) const;
 
@@ -111,6 +116,7 @@ class SampleKernels : public Kernels {
   ExecutionStyle style_;
   Random random_;
   uint64_t step_key_ = 0;
+  bool may_have_addend_ = false;
   std::atomic<bool> met_elusive_step_ = false;
 };
 

@@ -65,8 +65,6 @@ double CostInSamples(const ScalarOp& op, Type operand) {
   return RuleOf(op.opcode).on_doubles == nullptr ? kMpfrCost / 4 : 1;
 }
 
-bool IsF8(Type type) { return IsFloat(type) && BitWidth(type) <= 8; }
-
 }  // namespace
 
 const Literal& NativeDomain::Held(const ArrayPtr& array) {
@@ -101,7 +99,7 @@ void NativeDomain::Begin(const Instruction& instruction) {
     for (const Instruction* operand : instruction.operands)
       lineage = Scramble(lineage + 1) ^ lineages_[operand];
   }
-  kernels_.Reseed(Scramble(Scramble(lineage) + runs_by_lineage_[lineage]++));
+  kernels_.Begin(instruction, Scramble(Scramble(lineage) + runs_by_lineage_[lineage]++));
 }
 
 ArrayPtr NativeDomain::Load(const Literal& literal) { return MakeNative(literal.type(), literal); }
@@ -134,45 +132,44 @@ ArrayPtr NativeDomain::Reinterpret(const ArrayPtr& array, Type type) {
 
 Choices NativeDomain::Decide(const ArrayPtr& array) { return ChoicesOf(Held(array)); }
 
-bool NativeDomain::SkipsConvert(const ScalarOp& op, Type operand) const {
-  return kernels_.style().skips_converts && op.opcode == Opcode::kConvert && op.instruction != nullptr &&
-         !IsComplex(operand) && IsFloat(op.result) &&
-         AllowanceFor(kernels_.contract(), op, operand).may_skip_rounding;
+// Arithmetic in f8 is that of f16 and a convert, which may be skipped too. No noise stands in for those
+// jumps.
+bool NativeDomain::MaySkipRounding(const ScalarOp& op, Type operand) const {
+  if (!AsksForRounding(op, operand))
+    return IsF8(op.result) && !IsRoundingFree(op, operand) &&
+           kernels_.contract().Allows(Quirk::kSkipF8Convert);
+  return op.opcode == Opcode::kConvert && op.instruction != nullptr && !IsComplex(operand) &&
+         IsFloat(op.result) && AllowanceFor(kernels_.contract(), op, operand).may_skip_rounding;
 }
 
 // XLA carries f8 in f16, which may overflow. Only some samples do, since it may not go that way.
-ArrayPtr NativeDomain::Unrounded(Type type, const Literal& values) const {
-  const bool in_f16 = IsF8(type) && kernels_.style().flushes;
-  return MakeNative(type, in_f16 ? ConvertFloats(ConvertFloats(values, Type::kF16), Type::kF64) : values);
+Literal NativeDomain::MapUnrounded(const ScalarOp& op, std::span<const ArrayPtr> operands) {
+  const bool converts_float = op.opcode == Opcode::kConvert && IsFloat(operands[0]->type());
+  const Literal values = converts_float ? Widest(operands[0])
+                         : op.opcode == Opcode::kConvert
+                             ? MapPlainly({Opcode::kConvert, Type::kF64}, std::array{Held(operands[0])})
+                             : MapIn(kWide, op, operands);
+  const bool in_f16 = IsF8(op.result) && kernels_.style().flushes;
+  return in_f16 ? ConvertFloats(ConvertFloats(values, Type::kF16), Type::kF64) : values;
 }
 
-ArrayPtr NativeDomain::Map(const ScalarOp& op, std::span<const ArrayPtr> operands) {
+Literal NativeDomain::MapPlainly(const ScalarOp& op, std::span<const Literal> operands) const {
+  return SampleKernels(kernels_.contract(), {}).Map(op, operands);
+}
+
+Literal NativeDomain::MapIn(Arithmetic arithmetic, const ScalarOp& op, std::span<const ArrayPtr> operands) {
   const Type type = operands[0]->type();
-  const auto size = static_cast<double>(operands[0]->size());
-  Count(size * CostInIntervals(op, type), size * CostInSamples(op, type));
-  if (op.instruction == nullptr) kernels_.NextStep();
+  const bool is_wide = arithmetic == kWide;
   const bool any_wider = std::any_of(operands.begin(), operands.end(), IsHeldWider);
   const bool asks_rounding = AsksForRounding(op, type);
-  if (asks_rounding && SkipsConvert(op, type)) {
-    const Literal unrounded = IsFloat(type)
-                                  ? Widest(operands[0])
-                                  : SampleKernels(kernels_.contract(), {})
-                                        .Map({Opcode::kConvert, Type::kF64}, std::array{Held(operands[0])});
-    return Unrounded(op.result, unrounded);
-  }
   // An op that does not round passes on whatever precision its operands have.
   const bool rounds = !IsRoundingFree(op, type);
-  // Arithmetic in f8 is that of f16 and a convert, which may be skipped too. No noise stands in for those
-  // jumps.
-  const bool skips_f8 = rounds && !asks_rounding && IsF8(op.result) && kernels_.style().skips_converts &&
-                        kernels_.contract().Allows(Quirk::kSkipF8Convert);
-  const bool is_wide = arithmetic_ == kWide || skips_f8;
   ScalarOp step = op;
   if (is_wide) step.instruction = nullptr;  // and with it go the budgets that it asks for
   if (IsInexact(op.result) && !asks_rounding && (rounds ? is_wide : any_wider))
     step.result = WidestOfItsKind(op.result);
   const bool widens = any_wider || step.result != op.result;
-  const bool on_doubles = !IsComplex(type) && RuleOf(op.opcode).on_doubles != nullptr && IsFloat(type);
+  const bool on_doubles = RuleOf(op.opcode).on_doubles != nullptr && IsFloat(type);
   std::vector<Literal> inputs;
   for (const ArrayPtr& operand : operands) {
     // Budgets go by the type of the first operand.
@@ -180,11 +177,22 @@ ArrayPtr NativeDomain::Map(const ScalarOp& op, std::span<const ArrayPtr> operand
     inputs.push_back(widens && !as_held ? Widest(operand) : Held(operand));
   }
   // It reads what a skipped convert has passed on, and errs as an op of its own type does.
-  if (any_wider && rounds && !is_wide) return MakeNative(op.result, kernels_.MapAs(type, step, inputs));
-  if (asks_rounding && arithmetic_ == kWide)
-    return MakeNative(op.result, SampleKernels(kernels_.contract(), {}).Map(step, inputs));
-  Literal result = kernels_.Map(step, inputs);
-  return skips_f8 ? Unrounded(op.result, result) : MakeNative(op.result, std::move(result));
+  if (any_wider && rounds && !is_wide) return kernels_.MapAs(type, step, inputs);
+  return asks_rounding && is_wide ? MapPlainly(step, inputs) : kernels_.Map(step, inputs);
+}
+
+ArrayPtr NativeDomain::Map(const ScalarOp& op, std::span<const ArrayPtr> operands) {
+  const Type type = operands[0]->type();
+  const auto size = static_cast<double>(operands[0]->size());
+  Count(size * CostInIntervals(op, type), size * CostInSamples(op, type));
+  if (op.instruction == nullptr) kernels_.NextStep();
+  const ExecutionStyle& style = kernels_.style();
+  if (style.skips_converts && MaySkipRounding(op, type))
+    return MakeNative(op.result, MapUnrounded(op, operands));
+  Literal result = MapIn(arithmetic_, op, operands);
+  if (style.magnifies_skips && IsConvertToF8(op) && MaySkipRounding(op, type))
+    result = kernels_.Magnified(result, MapUnrounded(op, operands));
+  return MakeNative(op.result, std::move(result));
 }
 
 ArrayPtr NativeDomain::Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) {

@@ -65,9 +65,11 @@ class NativeDomain final : public Domain {
   Type WorkingType(Type type) const;
   // In the type that arithmetic on it is done in.
   Literal Working(const ArrayPtr& array) const;
-  bool SkipsConvert(const ScalarOp& op, Type operand) const;
-  // A value of this type whose rounding was skipped.
-  ArrayPtr Unrounded(Type type, const Literal& values) const;
+  bool MaySkipRounding(const ScalarOp& op, Type operand) const;
+  Literal MapUnrounded(const ScalarOp& op, std::span<const ArrayPtr> operands);
+  // Rounded to nearest, whatever the style.
+  Literal MapPlainly(const ScalarOp& op, std::span<const Literal> operands) const;
+  Literal MapIn(Arithmetic arithmetic, const ScalarOp& op, std::span<const ArrayPtr> operands);
   void Count(double in_intervals, double in_samples);
 
   SampleKernels& kernels_;

@@ -84,7 +84,7 @@ Literal SampleKernels::SumReals(const Literal& terms, const Dims& offsets) {
       }
       const TermSizes sizes = SizesOfTerms(values);
       if (sizes.total > max) met_elusive_step_ = true;
-      if (style_.noisy_sums && sizes.nonzero > 2 && std::isfinite(total))
+      if (IsNoisySum(sizes.nonzero) && std::isfinite(total))
         total += format.unit_roundoff() * sizes.norm * style_.noise * DrawAt(streams[1], run);
       result.set_real(run, total);
     }
@@ -113,7 +113,7 @@ Literal SampleKernels::Fold(Opcode opcode, const Literal& terms, const Dims& off
       total = total ? combine(*total, partial) : partial;
     }
     if (SomeOrderLeavesRange(opcode, inputs, offsets[run], offsets[run + 1])) met_elusive_step_ = true;
-    if (opcode == Opcode::kAdd && style_.noisy_sums && length > 2) {
+    if (opcode == Opcode::kAdd && IsNoisySum(length)) {
       long double squares = 0;
       for (int64_t i = offsets[run]; i < offsets[run + 1]; ++i) squares += std::norm(WideAt(inputs, i));
       const long double reach = format.unit_roundoff() * std::sqrt(squares);

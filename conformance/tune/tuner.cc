@@ -53,8 +53,7 @@ PrecisionConfig LevelOfComputation(const GemmProblem& p) {
     case ComputationType::kTf32:
       return {.algorithm = Algorithm::kTf32Tf32F32};
     default:
-      return IsFloat(p.lhs) && BitWidth(p.lhs) <= 8 ? PrecisionConfig{.algorithm = Algorithm::kF8F8F32}
-                                                    : LevelNamed("highest");
+      return IsF8(p.lhs) ? PrecisionConfig{.algorithm = Algorithm::kF8F8F32} : LevelNamed("highest");
   }
 }
 

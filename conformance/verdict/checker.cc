@@ -50,7 +50,7 @@ void CheckRandomBitsAreFixed(const Module& module, const Contract& contract) {
         "parameter",
         any->name);
   }
-  const Instruction* open = FindDefaultGenerator(module);
+  const Instruction* open = FindGenerator(module, "rng_default");
   if (open == nullptr || contract.name.starts_with("xla-")) return;
   throw Unsupported(
       "'{}' leaves its generator to the platform, and the outputs do not fit Philox, which XLA takes on a "

@@ -10,9 +10,5 @@ Op ExpandRandomBits(Builder& b, const Instruction& generator, const Ops& operand
 
 // The first generator with this algorithm, or with any if it is empty. Null if there is none.
 const Instruction* FindGenerator(const Module& module, std::string_view algorithm = "");
-// The first instruction that leaves the generator to the platform, or null.
-inline const Instruction* FindDefaultGenerator(const Module& module) {
-  return FindGenerator(module, "rng_default");
-}
 
 }  // namespace hloracle

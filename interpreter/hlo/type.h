@@ -27,6 +27,8 @@ constexpr bool IsSigned(Type type) { return type >= Type::kS1 && type <= Type::k
 constexpr bool IsUnsigned(Type type) { return type >= Type::kU1 && type <= Type::kU64; }
 constexpr bool IsInteger(Type type) { return IsSigned(type) || IsUnsigned(type); }
 constexpr bool IsFloat(Type type) { return type >= Type::kF4E2M1FN && type <= Type::kF64; }
+// A float of eight bits or fewer.
+constexpr bool IsF8(Type type) { return IsFloat(type) && type < Type::kBF16; }
 constexpr bool IsComplex(Type type) { return type == Type::kC64 || type == Type::kC128; }
 // Float or complex: the types whose arithmetic rounds.
 constexpr bool IsInexact(Type type) { return IsFloat(type) || IsComplex(type); }
