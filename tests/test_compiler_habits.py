@@ -288,3 +288,24 @@ def test_potrf_leaves_its_unfinished_work_where_the_cholesky_op_gives_nan(hlorac
 
     assert verdict(potrf, unfinished) == "inconclusive"
     assert verdict(potrf, 2 * unfinished) == verdict("r = cholesky(x0), lower=true", unfinished) == "fail"
+
+
+@pytest.mark.parametrize(
+    "function, argument, answer",
+    [
+        ("sine", np.float32(118633.836), 0.8490333),
+        ("cosine", np.float64(-474.3188448084852), -0.9981004941777382),
+        ("tan", np.float64(-1.0449652541218784), -1.723155995857362),
+        ("log", np.float32(0.8826055), -0.124876946),
+        ("log-plus-one", np.float64(-0.36618526540710833), -0.45599858397899384),
+        ("erf", np.float64(-0.4053008554911877), -0.43347850682696487),
+    ],
+)
+def test_a_function_may_be_that_of_the_library_that_reduces_it(hloracle, tmp_path, function, argument, answer):
+    # XLA gave each answer as the maximum of a row, in an array of a million elements.
+    def verdict(value, contract):
+        return judge(hloracle, tmp_path, f"r = {function}(x0)", [argument[None]], [value], contract)["verdict"]
+
+    given = np.array([answer], argument.dtype)
+    assert verdict(given, "xla-cpu") == "pass"
+    assert verdict(given, "ieee") == verdict(given + 16 * np.spacing(given), "xla-cpu") == "fail"
