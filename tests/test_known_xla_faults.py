@@ -258,6 +258,21 @@ def test_sharded_maximum():
     assert on_devices("jax.jit(lambda x: (x * np.float32([np.nan, 1])).max())(sharded(2))").stdout == "11.0\n"
 
 
+def test_sharded_kernel():
+    x, kernel = "np.float32([[[1, 2, 3, np.inf]]])", "np.ones((1, 1, 3), 'f4')"
+    product = "lax.conv(cut(x, None, None, 'a'), cut(w, None, None, 'a'), (2,), 'VALID')"
+    assert on_devices(f"jax.jit(lambda x, w: {product})({x}, {kernel})").stdout == "[[[nan]]]\n"
+
+
+def test_long_convert():
+    assert [jitted(lambda x: x.astype(np.int8).max(), np.full(n, 0.75, f4)) for n in (1024, 4096)] == [0, 1]
+
+
+def test_long_exponential():
+    short, long = (jitted(lambda x: jnp.exp(x).max(), np.full(n, 88.5, f4)) for n in (1024, 4096))
+    assert np.isfinite(short) and np.isinf(long)
+
+
 def test_scatter_in_place():
     def add(x, indices):
         return lax.scatter_add(x, indices, jnp.ones_like(x), lax.ScatterDimensionNumbers((1,), (0,), (0,)))
