@@ -301,11 +301,21 @@ def test_potrf_leaves_its_unfinished_work_where_the_cholesky_op_gives_nan(hlorac
         ("erf", np.float64(-0.4053008554911877), -0.43347850682696487),
     ],
 )
-def test_a_function_may_be_that_of_the_library_that_reduces_it(hloracle, tmp_path, function, argument, answer):
+def test_a_function_may_be_that_of_the_library_that_reduces_it(
+    hloracle, tmp_path, function, argument, answer
+):
     # XLA gave each answer as the maximum of a row, in an array of a million elements.
-    def verdict(value, contract):
-        return judge(hloracle, tmp_path, f"r = {function}(x0)", [argument[None]], [value], contract)["verdict"]
+    name = {4: "f32", 8: "f64"}[argument.itemsize]
+    body = (
+        f"y = {function}(x0)\nz = {name}[] constant(-inf)\nr = reduce(y, z), dimensions={{0}}, to_apply=most"
+    )
+    most = ADD.replace("add {", "most {").replace("add", "maximum").replace("f32", name)
 
-    given = np.array([answer], argument.dtype)
+    def verdict(value, contract, length=4096):
+        return judge(hloracle, tmp_path, body, [np.full(length, argument)], [value], contract, most)[
+            "verdict"
+        ]
+
+    given = np.array(answer, argument.dtype)
     assert verdict(given, "xla-cpu") == "pass"
-    assert verdict(given, "ieee") == verdict(given + 16 * np.spacing(given), "xla-cpu") == "fail"
+    assert verdict(given, "xla-cpu", 4095) == verdict(given + 16 * np.spacing(given), "xla-cpu") == "fail"

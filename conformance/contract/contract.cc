@@ -14,6 +14,8 @@ using ContractJson = nlohmann::json;
 
 constexpr int kContractFormat = 1;
 constexpr int kMostContractNesting = 8;
+// The least that XLA's CPU backend hands to YNNPACK, in jaxlib 0.10.2 and 0.12.2.
+constexpr int64_t kElementsOfLargeReduce = 4096;
 
 const std::map<std::string, std::string>& BuiltInContracts() {
   static const std::map<std::string, std::string> texts{
@@ -56,11 +58,14 @@ std::map<Type, double> FiguresByType(const ContractJson& figures) {
 
 void ReadBudget(const ContractJson& budget, Contract& contract) {
   CheckContractKeys(budget, {"ops", "ulp", "absolute", "source", "measured", "accuracy"});
-  const bool highest =
-      IndexOfName(budget.value("accuracy", "default"), {"default", "highest"}, "accuracy") == 1;
+  const std::string accuracy = budget.value("accuracy", "default");
+  const std::array tables{&contract.ulp_budgets, &contract.highest_ulp_budgets,
+                          &contract.large_reduce_ulp_budgets};
+  auto& table = *tables[IndexOfName(accuracy, {"default", "highest", "large-reduce"}, "accuracy")];
+  const bool is_default = accuracy == "default";
   const std::map<Type, double> ulps = FiguresByType(budget.at("ulp"));
   const std::map<Type, double> absolutes = FiguresByType(budget.value("absolute", ContractJson::object()));
-  Require(!highest || absolutes.empty(), R"(a budget with "accuracy": "highest" takes no "absolute")");
+  Require(is_default || absolutes.empty(), R"(a budget with "accuracy": "{}" takes no "absolute")", accuracy);
   std::vector<std::string> names;
   for (const Opcode opcode : AllOpcodes()) names.emplace_back(Name(opcode));
   for (const auto& op : budget.at("ops").get<std::vector<std::string>>()) {
@@ -68,8 +73,9 @@ void ReadBudget(const ContractJson& budget, Contract& contract) {
     for (const auto& [type, ulp] : ulps) {
       Require(ulp >= 0.5, "the budget of {} for {} is below 0.5 ULP, which is correct rounding", op,
               Name(type));
-      (highest ? contract.highest_ulp_budgets : contract.ulp_budgets)[{opcode, type}] = ulp;
-      if (highest) continue;
+      table[{opcode, type}] = ulp;
+      if (!is_default) continue;
+      contract.large_reduce_ulp_budgets.erase({opcode, type});
       contract.absolute_budgets.erase({opcode, type});
       contract.measured_budgets.erase({opcode, type});
       if (budget.value("measured", false)) contract.measured_budgets.emplace(opcode, type);
@@ -166,7 +172,22 @@ Contract ParseContract(const std::string& text, const std::filesystem::path& pat
   }
 }
 
+bool HasLargeReduce(const Module& module) {
+  return std::ranges::any_of(module.computations(), [](const auto& computation) {
+    return std::ranges::any_of(computation->instructions(), [](const auto& step) {
+      return (step->opcode == Opcode::kReduce || step->opcode == Opcode::kReduceWindow) &&
+             step->operand_shape(0).element_count() >= kElementsOfLargeReduce;
+    });
+  });
+}
+
 }  // namespace
+
+Contract AsItHoldsFor(const Module& module, Contract contract) {
+  if (!HasLargeReduce(module)) return contract;
+  for (const auto& [op, ulp] : contract.large_reduce_ulp_budgets) contract.ulp_budgets[op] = ulp;
+  return contract;
+}
 
 double Contract::Budget(Opcode opcode, Type type) const {
   if (const auto listed = ulp_budgets.find({opcode, type}); listed != ulp_budgets.end())

@@ -59,12 +59,17 @@ struct Contract {
   std::set<Quirk> quirks;
   // An error that a function may have on top of its ULP, however small its result.
   std::map<std::pair<Opcode, Type>, double> absolute_budgets;
+  // For a program with a large reduction, which a compiler may hand to a library with the ops around it.
+  std::map<std::pair<Opcode, Type>, double> large_reduce_ulp_budgets;
 
   bool Allows(Quirk quirk) const { return quirks.contains(quirk); }
   // How many ULP a function may be off. 0.5 is correct rounding.
   double Budget(Opcode opcode, Type type) const;
   bool operator==(const Contract&) const = default;
 };
+
+// With the budgets that hold in this program.
+Contract AsItHoldsFor(const Module& module, Contract contract);
 
 std::vector<std::string> BuiltInContractNames();
 // By the name of a built-in contract, or the path of a JSON file. Throws InputError.
