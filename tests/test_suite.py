@@ -90,6 +90,10 @@ def test_the_digest_tells_a_changed_oracle_from_an_edited_case(hloracle, recorde
     assert "1 cases are new or edited" in hloracle("suite", recorded).stdout
 
 
+def test_a_case_that_crashes_is_not_called_edited(hloracle, recorded):
+    assert "new or edited" not in with_fault(hloracle, recorded, "crash", status=1).stdout
+
+
 def test_levels_that_were_recorded_are_run_again(hloracle, tmp_path):
     (tmp_path / "dot.hlo").write_text(
         "ENTRY e {\n a = f32[8,8] parameter(0)\n"

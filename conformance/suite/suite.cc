@@ -186,7 +186,7 @@ void Suite::AddDigestResults(SuiteOutcome& outcome) const {
     result.replay = Replay(name, slots_[0].info.name, std::string(kAsWritten));
     ++outcome.failures;
   }
-  if (!records_.digests().empty()) outcome.undigested = progress_.done - guarded;
+  if (!records_.digests().empty()) outcome.undigested = std::ssize(digests_) - guarded;
 }
 
 SuiteOutcome Suite::Outcome() const {
