@@ -70,6 +70,19 @@ def test_masked_product(run):
     assert run(body, "1xf32", "1xf32=nan", "1xi32=0", "1xi32=0") == [0]
 
 
+def test_selection_ties(run):
+    body = """%zero = stablehlo.constant dense<0.0> : tensor<f32>
+        %r = "stablehlo.select_and_scatter"(%0, %1, %zero) ({ ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+          %c = stablehlo.compare GE, %a, %b : (tensor<f32>, tensor<f32>) -> tensor<i1>
+          stablehlo.return %c : tensor<i1>
+        }, { ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+          %c = stablehlo.add %a, %b : tensor<f32>
+          stablehlo.return %c : tensor<f32>
+        }) {window_dimensions = array<i64: 2>, window_strides = array<i64: 2>}
+          : (tensor<2xf32>, tensor<1xf32>, tensor<f32>) -> tensor<2xf32>"""
+    assert run(body, "2xf32", "2xf32=1,1", "1xf32=7") == [0, 7]
+
+
 def test_power(run):
     assert math.isnan(run("%r = stablehlo.power %0, %1 : tensor<1xf32>", "1xf32", "1xf32=0", "1xf32=0")[0])
 
