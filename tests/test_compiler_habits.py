@@ -319,3 +319,36 @@ def test_a_function_may_be_that_of_the_library_that_reduces_it(
     given = np.array(answer, argument.dtype)
     assert verdict(given, "xla-cpu") == "pass"
     assert verdict(given, "xla-cpu", 4095) == verdict(given + 16 * np.spacing(given), "xla-cpu") == "fail"
+
+
+@pytest.mark.parametrize("dtype", ["i4", "u1"])
+def test_zero_by_zero_may_be_what_either_simplification_gives(hloracle, tmp_path, dtype):
+    arguments = [np.array(values, dtype) for values in ([0, 5, 6], [0, 0, 3])]
+
+    def verdict(answer):
+        outputs = [np.array(answer).astype(dtype)]
+        return judge(hloracle, tmp_path, "r = divide(x0, x1)", arguments, outputs)["verdict"]
+
+    assert verdict([-1, -1, 2]) == verdict([0, -1, 2]) == verdict([1, -1, 2]) == "pass"
+    assert verdict([2, -1, 2]) == verdict([-1, 1, 2]) == verdict([-1, -1, 1]) == "fail"
+
+
+def test_select_and_scatter_may_start_from_its_addend(hloracle, tmp_path):
+    body = """z = f64[] constant(0)
+    s = select-and-scatter(x0, x1, z), window={size=2}, select=first, scatter=add
+    r = add(s, x2)"""
+    called = (
+        ADD
+        + "\nfirst { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT r = compare(a, b), direction=GE }"
+    )
+    terms = np.float64([-0.7570904762815861, 0.1723479680778165])
+    arguments = [np.float64([0, 1, 0]), terms, np.full(3, -7.0)]
+
+    def verdict(middle):
+        outputs = [np.float64([-7, middle, -7])]
+        return judge(hloracle, tmp_path, body, arguments, outputs, "xla-gpu", called.replace("f32", "f64"))[
+            "verdict"
+        ]
+
+    assert verdict(-7 + terms[0] + terms[1]) == verdict(-7 + terms.sum()) == "pass"
+    assert verdict(-7 + terms.sum() + 1e-13) == "fail"

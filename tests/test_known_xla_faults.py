@@ -167,12 +167,6 @@ def test_subnormal_clamp():
     assert (jitted(lax.clamp, low, x, high).astype(np.float64) < 0).any()
 
 
-def test_integer_by_itself():
-    zero = np.zeros(4, np.int32)
-    assert jitted(lambda x: lax.div(x, x), zero).tolist() == [1] * 4
-    assert jitted(lax.div, zero, zero).tolist() == [-1] * 4
-
-
 def test_step_past_the_bound():
     def double(state):
         return state[0] + 2, state[1] * 2

@@ -227,7 +227,7 @@ class ElementRule {
     if (allowance_.may_flush_result && HasLoneSubnormal(value, format()))
       value.Include(Interval::Between(-0.0, 0.0));
     const bool unordered_zeros = Picks(opcode) && contract_.Allows(Quirk::kUnorderedZeros);
-    if (unordered_zeros || !options_.judge_zero_signs || IsComplex(op_.result)) IncludeBothZeros(value);
+    if (unordered_zeros || !options_.is_one_op || IsComplex(op_.result)) IncludeBothZeros(value);
     if (value.has(Interval::kNan)) value.members |= Interval::kNan;
   }
 
@@ -306,13 +306,16 @@ Dims NeverFiniteResults(Opcode opcode, std::span<const ArrayPtr> operands) {
 ArrayPtr RangeDomain::Map(const ScalarOp& op, std::span<const ArrayPtr> operands) {
   const Type type = operands[0]->type();
   const bool integers = !IsInexact(type) && !IsInexact(op.result) && op.opcode != Opcode::kPower;
+  const bool divides_integers = integers && op.opcode == Opcode::kDivide;
   const bool keeps_bits =
       MovesBits(op.opcode) || op.total_order ||
       (op.opcode == Opcode::kSelect && !AllowanceFor(contract_, op, type).may_flush_result) ||
       (op.opcode == Opcode::kConvert && type == op.result);
   if (const auto literals = integers || keeps_bits ? AllPacked(operands) : std::nullopt) {
     int64_t uncertified = 0;
-    return Load(RoundedMap(op, *literals, {}, uncertified));
+    ArrayPtr result = Load(RoundedMap(op, *literals, {}, uncertified));
+    if (divides_integers) AllowSimplifiedQuotients(operands, result);
+    return result;
   }
   const bool squares = op.opcode == Opcode::kMultiply && IsFloat(type) && operands[0] == operands[1];
   const ElementRule rule(contract_, options_, op, type, squares);
@@ -322,6 +325,7 @@ ArrayPtr RangeDomain::Map(const ScalarOp& op, std::span<const ArrayPtr> operands
     RuleOutFinite(parts, NeverFiniteResults(op.opcode, operands));
   ArrayPtr result = Wrap(op.result, std::move(parts));
   if (op.opcode == Opcode::kPower && IsInteger(type)) AllowQuirkyPowers(op, operands, result);
+  if (divides_integers) AllowSimplifiedQuotients(operands, result);
   return result;
 }
 

@@ -38,6 +38,20 @@ void RangeDomain::AllowQuirkyPowers(const ScalarOp& op, std::span<const ArrayPtr
   ops::AllowInstead(*this, result, places, {Load(others[0].Take(places)), Load(others[1].Take(places))});
 }
 
+// HLO leaves 0 / 0 to the implementation, and compilers simplify 0 / x to 0 and x / x to 1.
+void RangeDomain::AllowSimplifiedQuotients(std::span<const ArrayPtr> operands, ArrayPtr& result) {
+  Dims places = Sequence(result->size());
+  std::erase_if(places, [&](int64_t i) {
+    return !IntervalArray::Of(operands[1]).Part(i).has_zero() ||
+           !IntervalArray::Of(operands[0]).Part(i).has_zero();
+  });
+  if (places.empty()) return;
+  const Literal zeros(result->type(), {std::ssize(places)});
+  Literal ones(result->type(), {std::ssize(places)});
+  for (int64_t i = 0; i < ones.size(); ++i) ones.set_bits(i, 1);
+  ops::AllowInstead(*this, result, places, {Load(zeros), Load(ones)});
+}
+
 ArrayPtr RangeDomain::SaturatedMatMul(const MatMulProblem& problem, const ArrayPtr& lhs,
                                       const ArrayPtr& rhs) {
   MatMulProblem real = problem;

@@ -68,7 +68,7 @@ ProvenBound::ProvenBound(const Module& module, const std::vector<Literal>& argum
                          const Contract& contract, const Limits& limits) {
   const WidestExponentRange range;
   CheckRoomForIntervals(module, limits);
-  RangeDomain domain(contract, {.judge_zero_signs = IsOneOpOnParameters(module)}, limits);
+  RangeDomain domain(contract, {.is_one_op = IsOneOpOnParameters(module)}, limits);
   Value allowed = Walker(domain, {limits}).Run(module, arguments);
   ranges_ = std::make_unique<Ranges>(Ranges{std::move(allowed), domain.TakeConstraints()});
   ranges_->constraints.NoteOutputs(ranges_->allowed);

@@ -12,8 +12,9 @@
 namespace hloracle {
 
 struct RangeOptions {
-  // In a longer program, x + 0 may become x, so a computed zero may have either sign.
-  bool judge_zero_signs = false;
+  // In a longer program, x + 0 may become x, so a computed zero may have either sign, and a sum may have an
+  // addend.
+  bool is_one_op = false;
   // Where the contract lets an integer convolution wrap or saturate, allow only the second.
   bool saturate_convolutions = false;
 };
@@ -60,6 +61,7 @@ class RangeDomain final : public IntervalDomain {
 
  private:
   void AllowQuirkyPowers(const ScalarOp& op, std::span<const ArrayPtr> operands, ArrayPtr& result);
+  void AllowSimplifiedQuotients(std::span<const ArrayPtr> operands, ArrayPtr& result);
   ArrayPtr IntegerProduct(const MatMulProblem& problem, const ArrayPtr& lhs, const ArrayPtr& rhs);
   // These complex elements may be anything but finite.
   void RuleOutFinite(std::vector<Interval>& parts, const Dims& elements);

@@ -102,13 +102,14 @@ ArrayPtr RangeDomain::Fold(Opcode opcode, const ArrayPtr& terms, const Dims& off
   const int width = PartCount(array.type());
   std::vector<Interval> results = FoldIntervals(opcode, array, offsets, kBits);
   const int64_t runs = std::ssize(offsets) - 1;
+  const bool may_have_addend = !options_.is_one_op && MayStartFromAddend(*instruction_);
   ParallelWithMpfr(runs, 1 + 2048 * runs / (array.size() + 1), [&](int64_t begin, int64_t end) {
     for (int64_t run = begin; run < end; ++run) {
       if (opcode == Opcode::kMultiply)
         BoundProduct(&results[run * width], array, offsets[run], offsets[run + 1], contract_);
       for (int part = 0; part < width && opcode == Opcode::kAdd; ++part) {
         BoundSum(results[run * width + part], MeasureRun(array, offsets[run], offsets[run + 1], part),
-                 MayStartFromAddend(*instruction_), FormatOf(array.type()), contract_);
+                 may_have_addend, FormatOf(array.type()), contract_);
       }
     }
   });

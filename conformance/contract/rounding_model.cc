@@ -64,8 +64,14 @@ double PartialSums(const Instruction& step) {
 
 // The same for a scatter that adds, whose own partial sums may be exact until an addend joins them.
 double ScatteredTerms(const Instruction& step) {
-  if (!MayStartFromAddend(step) || !step.shape.is_array() || step.called[0]->root->opcode != Opcode::kAdd)
+  if (!MayStartFromAddend(step) || !step.shape.is_array() || step.called.back()->root->opcode != Opcode::kAdd)
     return 0;
+  if (step.opcode == Opcode::kSelectAndScatter) {
+    double windows = 1;  // that one element is in
+    for (const WindowDim& dim : step.attributes.window)
+      windows *= std::ceil(static_cast<double>(dim.size) / dim.stride);
+    return windows;
+  }
   const Shape& updates = step.operand_shape(2);
   return static_cast<double>(
       Product(Pick(updates.dims, OtherDims(updates.rank(), step.attributes.indexing.window))));

@@ -41,7 +41,9 @@ bool MayArriveUnrounded(const ScalarOp& op, size_t operand);
 
 // Whether the sums of an instruction may start from what is later added to them. Their own terms may then
 // round even if they are exact among themselves.
-inline bool MayStartFromAddend(const Instruction& step) { return step.opcode == Opcode::kScatter; }
+inline bool MayStartFromAddend(const Instruction& step) {
+  return step.opcode == Opcode::kScatter || step.opcode == Opcode::kSelectAndScatter;
+}
 
 // The length of each sum in a dot of any kind, or in a convolution.
 int64_t TermsPerSum(const Instruction& product);
