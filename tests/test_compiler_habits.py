@@ -91,6 +91,12 @@ HABITS = {
         np.full((2, 2), 7.875, "f4"),
         np.full((2, 2), 7, "f4"),
     ),
+    "a-dot-reads-an-integer-that-f16-cannot-hold": (
+        "q = f16[2] convert(x0)\nr = f32[2] dot(q, x1), lhs_contracting_dims={0}, rhs_contracting_dims={0}",
+        [np.int32([2**20, 1]), np.zeros((2, 2), "f2")],
+        np.float32([0, 0]),
+        np.float32([0, 1]),
+    ),
     "f8-is-carried-in-f16": (
         "q = f8e4m3fn[1] convert(x0)\nm = maximum(q, x1)\nr = f32[1] convert(m)",
         [np.float32([2e9]), np.zeros(1, F8)],

@@ -38,6 +38,25 @@ Literal Widest(const ArrayPtr& array) {
   return IsInexact(held.type()) ? ConvertFloats(held, WidestOfItsKind(held.type())) : held;
 }
 
+// A product may read an operand whose convert was skipped. The largest number stands for those that would
+// have overflowed.
+Literal AsFactor(const ArrayPtr& array) {
+  const Literal& held = NativeDomain::Held(array);
+  if (!IsHeldWider(array)) return held;
+  if (IsF8(array->type())) return ConvertFloats(held, Type::kF16);
+  const double most = FormatOf(array->type()).max();
+  Literal factor = Literal::Uninitialized(array->type(), {held.size()});
+  ForEachBlock(held.part_count(), [&](int64_t first, int64_t count) {
+    DoubleBlock values;
+    LoadBlock(held, first, count, values.data());
+    for (double& value : std::span(values.data(), count)) {
+      if (std::isfinite(value)) value = std::clamp(value, -most, most);
+    }
+    StoreBlock(values.data(), first, count, factor);
+  });
+  return factor;
+}
+
 // Makes the target writable, and returns the source in the type that the target is then held in.
 Literal PrepareToPut(ArrayPtr& target, const ArrayPtr& source) {
   if (target.use_count() > 1) target = MakeNative(target->type(), NativeDomain::Held(target));
@@ -227,10 +246,7 @@ ArrayPtr NativeDomain::MatMul(const MatMulProblem& problem, const ArrayPtr& lhs,
     return MakeNative(problem.result,
                       ConvertFloats(kernels_.MatMul(wide, Held(lhs), Held(rhs)), problem.result));
   }
-  const auto factor = [](const ArrayPtr& array) {
-    return IsHeldWider(array) && IsF8(array->type()) ? ConvertFloats(Held(array), Type::kF16) : Typed(array);
-  };
-  return MakeNative(problem.result, kernels_.MatMul(problem, factor(lhs), factor(rhs)));
+  return MakeNative(problem.result, kernels_.MatMul(problem, AsFactor(lhs), AsFactor(rhs)));
 }
 
 ArrayPtr NativeDomain::Solve(const SolveProblem& problem, const ArrayPtr& a, const ArrayPtr& b) {
