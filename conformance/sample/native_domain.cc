@@ -161,13 +161,16 @@ bool NativeDomain::MaySkipRounding(const ScalarOp& op, Type operand) const {
          IsFloat(op.result) && AllowanceFor(kernels_.contract(), op, operand).may_skip_rounding;
 }
 
-// XLA carries f8 in f16, which may overflow. Only some samples do, since it may not go that way.
 Literal NativeDomain::MapUnrounded(const ScalarOp& op, std::span<const ArrayPtr> operands) {
-  const bool converts_float = op.opcode == Opcode::kConvert && IsFloat(operands[0]->type());
-  const Literal values = converts_float ? Widest(operands[0])
-                         : op.opcode == Opcode::kConvert
-                             ? MapPlainly({Opcode::kConvert, Type::kF64}, std::array{Held(operands[0])})
-                             : MapIn(kWide, op, operands);
+  Literal values;
+  if (op.opcode != Opcode::kConvert) {
+    values = MapIn(kWide, op, operands);
+  } else if (IsFloat(operands[0]->type())) {
+    values = Widest(operands[0]);
+  } else {
+    values = MapPlainly({Opcode::kConvert, Type::kF64}, std::array{Held(operands[0])});
+  }
+  // XLA carries f8 in f16, which may overflow. Only some samples do, since it may not go that way.
   const bool in_f16 = IsF8(op.result) && kernels_.style().flushes;
   return in_f16 ? ConvertFloats(ConvertFloats(values, Type::kF16), Type::kF64) : values;
 }
@@ -209,7 +212,8 @@ ArrayPtr NativeDomain::Map(const ScalarOp& op, std::span<const ArrayPtr> operand
   if (style.skips_converts && MaySkipRounding(op, type))
     return MakeNative(op.result, MapUnrounded(op, operands));
   Literal result = MapIn(arithmetic_, op, operands);
-  if (style.magnifies_skips && IsConvertToF8(op) && MaySkipRounding(op, type))
+  // No few samples cover every choice of skipped converts, and their magnified roundings do.
+  if (style.is_stress() && IsConvertToF8(op) && MaySkipRounding(op, type))
     result = kernels_.Magnified(result, MapUnrounded(op, operands));
   return MakeNative(op.result, std::move(result));
 }

@@ -265,7 +265,7 @@ Literal SampleKernels::RealMatMul(const MatMulProblem& problem, const Literal& l
   // Orders give long sums their variety. Short ones, rounded operands and stress tests need noise for it.
   const bool varied =
       style_.noise != 0 && (problem.k <= 16 || (style_.noisy_sums && small) || method.rounds_operands ||
-                            method.rounds_terms || std::abs(style_.noise) > 1);
+                            method.rounds_terms || style_.is_stress());
   std::optional<TermSpreads> spreads;
   if (varied) spreads.emplace(problem, rows, columns, left, right);
   const double from_sums = method.accumulator.unit_roundoff() *

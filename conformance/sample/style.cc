@@ -38,10 +38,8 @@ ExecutionStyle SampleStyle(int number) {
 }
 
 ExecutionStyle StressStyle(int number) {
-  return {.noise = number % 2 == 0 ? kStressNoise : -kStressNoise,
-          .inverts = true,
-          .seed = 1000U + number / 2,
-          .magnifies_skips = true};
+  return {
+      .noise = number % 2 == 0 ? kStressNoise : -kStressNoise, .inverts = true, .seed = 1000U + number / 2};
 }
 
 }  // namespace hloracle

@@ -27,8 +27,8 @@ struct ExecutionStyle {
   bool flushes_selects = false;    // those that may become a minimum or a maximum
   bool skips_converts = false;     // those that round to a float, if the contract lets it
   bool skips_at_random = false;    // each convert or not, since only those that fuse are skipped
-  // Of roundings to f8 that may be skipped. No few samples cover every choice of them, and this does.
-  bool magnifies_skips = false;
+
+  bool is_stress() const { return noise > 1 || noise < -1; }
 };
 
 inline constexpr int kFewestSamples = 6;
