@@ -28,6 +28,8 @@ struct Execution {
   // The instructions that ran on the device, or on the simulated one, by name.
   std::vector<std::string> device_instructions;
   int64_t transfer_bytes = 0;  // between host and device
+  // Where devices hold differing copies of an output: the outputs again, as each further copy has them.
+  std::vector<std::vector<Literal>> other_copies;
 };
 
 // The flags of a backend's compiler that `bisect` may try.

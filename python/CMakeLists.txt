@@ -30,16 +30,38 @@ else()
   file(CREATE_LINK ${PROJECT_BINARY_DIR}/hloracle ${package_dir}/bin/hloracle SYMBOLIC)
 endif()
 
+# Unlike a RUNPATH, an RPATH also serves the libraries' own, which the GPU bundle keeps in lib/.
+function(hloracle_place_module target)
+  target_compile_definitions(${target} PRIVATE HLORACLE_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(${target} PRIVATE hloracle_shared)
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+  set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package_dir} INSTALL_RPATH "$ORIGIN/lib"
+                        BUILD_RPATH_USE_ORIGIN ON)
+endfunction()
+
 file(GLOB native_sources CONFIGURE_DEPENDS native/*.cc)
 # nanobind's own sources are kept from clang-tidy.
 set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)
 nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN hloracle ${native_sources})
 hloracle_compile_options(_native ANY_PROCESSOR)
-target_compile_definitions(_native PRIVATE HLORACLE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(_native PRIVATE hloracle_shared)
-set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package_dir} INSTALL_RPATH "$ORIGIN/lib"
-                      EXPORT_COMPILE_COMMANDS ON)
+hloracle_place_module(_native)
+set_target_properties(_native PROPERTIES EXPORT_COMPILE_COMMANDS ON)
 if(SKBUILD)
   install(TARGETS _native DESTINATION . COMPONENT wheel)
   add_dependencies(hloracle_wheel _native)
+endif()
+
+# An ordinary build's module serves one version of Python. This one, beside it, serves 3.12 and all later ones.
+set(HLORACLE_ABI3_PYTHON "" CACHE FILEPATH "A Python of 3.12 or later, to build a module for the stable ABI too")
+if(HLORACLE_ABI3_PYTHON)
+  execute_process(COMMAND ${HLORACLE_ABI3_PYTHON} -c "import sysconfig; print(sysconfig.get_path('include'))"
+                  OUTPUT_VARIABLE abi3_headers OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  add_library(_native_abi3 MODULE ${native_sources} ${NB_DIR}/src/nb_combined.cpp)
+  set_source_files_properties(${NB_DIR}/src/nb_combined.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  hloracle_compile_options(_native_abi3 ANY_PROCESSOR)
+  target_compile_options(_native_abi3 PRIVATE -O1 -w -fno-strict-aliasing -fvisibility=hidden)
+  target_compile_definitions(_native_abi3 PRIVATE Py_LIMITED_API=0x030C0000 NB_DOMAIN=hloracle)
+  target_include_directories(_native_abi3 SYSTEM PRIVATE ${abi3_headers} ${NB_DIR}/include ${NB_DIR}/ext/robin_map/include)
+  set_target_properties(_native_abi3 PROPERTIES PREFIX "" OUTPUT_NAME _native.abi3)
+  hloracle_place_module(_native_abi3)
 endif()

@@ -117,7 +117,8 @@ void EachField(Is<LayoutFigures> auto& record, auto&& field) {
 
 void EachField(Is<Expectation> auto& record, auto&& field) {
   HLORACLE_FIELD(verdict), HLORACLE_FIELD(max_ulp), HLORACLE_FIELD(correct_bits), HLORACLE_FIELD(layout);
-  HLORACLE_FIELD(reason), HLORACLE_FIELD(checked_bits);
+  HLORACLE_FIELD(reason), HLORACLE_FIELD(checked_bits), HLORACLE_FIELD(failed_outputs);
+  HLORACLE_FIELD(failed_elements), HLORACLE_FIELD(nonfinite_mismatches);
 }
 
 void EachField(Is<Comparison> auto& record, auto&& field) {

@@ -23,19 +23,21 @@ class JunitWriter {
   // `outcome` is JUnit's: "failure", "error", "skipped", or empty for a pass. `output` is shown whatever the
   // outcome.
   void Add(const std::string& suite_name, const std::string& name, const std::string& outcome,
-           const std::string& message, const std::vector<std::string>& details,
-           const std::string& output = "") {
+           const std::string& message, std::vector<std::string> details, const std::string& output = "") {
     pugi::xml_node& suite = suites_[suite_name];
     if (!suite) Open(suite = root_.append_child("testsuite"), suite_name);
     pugi::xml_node test = suite.append_child("testcase");
     SetXmlAttribute(test, "classname", suite_name);
-    SetXmlAttribute(test, "name", name);
+    // GitLab keeps one test of each name, and shows an outcome's text but not its message.
+    const int count = ++names_[{suite_name, name}];
+    SetXmlAttribute(test, "name", count == 1 ? name : fmt::format("{} #{}", name, count));
+    details.insert(details.begin(), message);
     Count(suite, "tests");
     if (!outcome.empty()) {
       Count(suite, outcome == "skipped" ? outcome : outcome + "s");
       pugi::xml_node node = test.append_child(outcome.c_str());
       SetXmlAttribute(node, "message", message);
-      if (outcome != "skipped") node.text() = ForDisplay(Join(details, "\n")).c_str();
+      node.text() = ForDisplay(Join(details, "\n")).c_str();
     }
     if (!output.empty()) test.append_child("system-out").text() = ForDisplay(output).c_str();
   }
@@ -60,6 +62,7 @@ class JunitWriter {
   pugi::xml_document document_;
   pugi::xml_node root_;
   std::map<std::string, pugi::xml_node> suites_;
+  std::map<std::pair<std::string, std::string>, int> names_;
 };
 
 std::string JunitOutcome(Verdict verdict, bool needs_attention) {

@@ -57,7 +57,9 @@ bool IsComputed(const NonfiniteOrigin& origin) {
 }
 
 std::string OutputName(int64_t number, const std::string& path) {
-  return "out" + (path.empty() ? std::to_string(number) : ForDisplay(path));
+  if (path.empty()) return fmt::format("out{}", number);
+  // State that a function updates goes by its argument's name.
+  return (path.starts_with('[') || path.starts_with('.') ? "out" : "") + ForDisplay(path);
 }
 
 std::string ElementPlace(const ElementReport& element) {

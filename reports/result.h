@@ -165,6 +165,11 @@ struct Expectation {
   std::optional<LayoutFigures> layout;
   std::string reason;  // why a failure is known and accepted
   std::optional<double> checked_bits;
+  // Of a failure: the outputs and the elements that fail, and the NaNs and infinities that should not be
+  // there.
+  std::optional<int64_t> failed_outputs;
+  std::optional<int64_t> failed_elements;
+  std::optional<int64_t> nonfinite_mismatches;
   bool operator==(const Expectation&) const = default;
 };
 

@@ -97,9 +97,7 @@ def main() -> None:
         run_case(folder, *rest)
 
     xla_runner.run_case = run_with_fault  # type: ignore[assignment]
-    channel = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    xla_runner.serve("cpu", channel)
+    xla_runner.serve("cpu")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ die() {
   exit 2
 }
 
-for file in hloracle libhloracle_cublas.so cublas_gpu_test; do
+for file in hloracle libhloracle_cublas.so cublas_gpu_test python/hloracle/lib/libhloracle.so; do
   [[ -f $build/$file ]] || die "there is no $build/$file; run scripts/test.sh with the CUDA toolkit installed"
 done
 [[ ! -e $bundle ]] || die "$bundle exists; remove it, or name another folder"
@@ -33,6 +33,20 @@ cp "$root"/scripts/*.py "$staging/share/hloracle/scripts"
 ldd "$staging"/bin/* "$staging"/lib/hloracle/* |
   awk '$2 == "=>" && $1 !~ /^lib(cu|(c|m|dl|rt|pthread)\.so)/ { print $3 }' | sort -u |
   xargs -I {} cp -L {} "$staging/lib/hloracle"
+
+# The Python package, with its tests and the pages whose examples they run. It uses the machine's C++ runtime,
+# which JAX may need to be newer than the one here.
+package=$staging/python/hloracle
+mkdir -p "$package/lib" "$staging/docs"
+cp "$root"/python/hloracle/*.py "$package"
+install -s "$build"/python/hloracle/_native*.so "$package"
+install -s "$build/python/hloracle/lib/libhloracle.so" "$package/lib"
+ln -sr "$staging"/{bin,share} "$package"
+find "$staging/lib/hloracle" -type f ! -name 'libstdc++*' ! -name 'libgcc*' -exec ln -sr -t "$package/lib" {} +
+install -D -m 644 -t "$staging/python/tests" "$root"/python/tests/*.py
+ln -sr "$staging"/share/hloracle/{golden,scripts} "$staging"
+cp -r "$root"/{README.md,examples} "$staging"
+cp "$root/docs/python.md" "$staging/docs"
 
 mib=$(du -sm --apparent-size "$staging" | cut -f1)
 ((mib < most_mib)) || die "the bundle takes $mib MiB, and must stay under $most_mib"

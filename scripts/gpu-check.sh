@@ -10,9 +10,10 @@ archive=${1:-gpu-results.tar.gz}
 hloracle=$bundle/bin/hloracle
 golden=$bundle/share/hloracle/golden
 deadline=${GPU_CHECK_SECONDS:-450}
-shards=${GPU_CHECK_SHARDS:-8}
+shards=${GPU_CHECK_SHARDS:-1}
 xla=${GPU_CHECK_XLA:-xla:cuda}
-# No GPU has a baseline yet, so which cases it leaves open or refuses is known only from other backends.
+python=${HLORACLE_PYTHON:-python3}
+# Another GPU, or another JAX, may refuse or leave open more than the baselines know of.
 unchecked_percent=10
 
 [[ ! -d $archive && -w $(dirname "$archive") ]] || {
@@ -22,7 +23,7 @@ unchecked_percent=10
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 results=$work/gpu-results
-mkdir -p "$results"/{logs,model,cublas-log}
+mkdir -p "$results"/{logs,model,cublas-log,baselines}
 export XLA_PYTHON_CLIENT_PREALLOCATE=false # JAX would take most of the GPU's memory
 # cuBLASLt says why it refuses a call only in its log. %i is the process, and level 1 is errors.
 export CUBLASLT_LOG_LEVEL=${CUBLASLT_LOG_LEVEL:-1} CUBLASLT_LOG_FILE=$results/cublas-log/%i.txt
@@ -34,7 +35,7 @@ step() {
   local name=$1 seconds=$(($2 < deadline - SECONDS ? $2 : deadline - SECONDS)) status=124 tally
   shift 2
   if ((seconds > 0)); then
-    timeout --kill-after=5 "$seconds" "$@" >"$results/logs/$name.txt" 2>&1
+    timeout --signal=INT --kill-after=10 "$seconds" "$@" >"$results/logs/$name.txt" 2>&1
     status=$?
   fi
   case $status in
@@ -78,24 +79,24 @@ compare_with_model() {
   say "model-$1-k$2" "sim:h100 has the device's bits in $((128 * 128 - different)) of $((128 * 128)) elements"
 }
 
-# run_suite BACKEND BASELINE...: in shards, so that running out of time loses only the last. What those other
-# backends' baselines know is not news.
+# run_suite BACKEND BASELINE...: a verdict that one of those baselines has is not news. Their figures are not
+# compared, since they hold for one device and one version. A suite that runs out of time keeps its results.
 run_suite() {
   local name=suite-${1/:/-} shard file known=()
   for file in "${@:2}"; do known+=(--known-from "$file"); done
-  step "$name-start" 40 "$hloracle" run "$work/probe.hlo" --backend "$1" --out "$work/$name" || return
+  step "$name-start" 60 "$hloracle" run "$work/probe.hlo" --backend "$1" --out "$work/$name" || return
   for ((shard = 1; shard <= shards; ++shard)); do
     step "$name-$shard-of-$shards" "$deadline" \
       "$hloracle" suite "$golden" --backend "$1" --shard "$shard/$shards" --json "$results/$name-$shard.json" \
-      "${known[@]}" --allow-unchecked $unchecked_percent
+      --baselines "$results/baselines" "${known[@]}" --allow-unchecked $unchecked_percent ${GPU_CHECK_UPDATE:+--update}
   done
 }
 
-check_gpu() {
+check_cublas() {
   local file k
   # For this step alone: on JAX's path, these folders would displace its own CUDA libraries.
   local libraries=$bundle/lib/hloracle${HLORACLE_CUDA_LIBS:+:$HLORACLE_CUDA_LIBS}
-  step gpu-tests 90 env LD_LIBRARY_PATH="$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" \
+  step gpu-tests 120 env LD_LIBRARY_PATH="$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" \
     "$bundle/bin/cublas_gpu_test" --gtest_output="xml:$results/gpu-tests.xml"
   for k in 32 1024; do
     compare_with_model bf16 $k
@@ -103,20 +104,29 @@ check_gpu() {
     compare_with_model f32 $k
     compare_with_model f8e4m3fn $k ", algorithm=dot_any_f8_any_f8_f32"
   done
-  # Timing comes before the suites, which share the GPU.
   for file in "$golden"/split-k/*.hlo "$work/probe.hlo"; do
     step "tune-$(basename "$file" .hlo)" 25 "$hloracle" tune "$file" --backend cublas --tuning-cache "$results/tuning.json"
   done
-  run_suite cublas "$golden"/baselines/{cpu,sim-h100}.txt &
-  if [[ $xla == none ]]; then
-    say suite-xla "left out, as GPU_CHECK_XLA asks"
-  else
-    run_suite "$xla" "$golden"/baselines/{xla*,sim-h100}.txt &
-  fi
+}
+
+# The package's own tests keep to the CPU, but for test_device.py.
+check_python() {
+  local pytest=("$python" -B -m pytest --quiet -p no:cacheprovider --rootdir "$bundle/python")
+  export PYTHONPATH=$bundle/python
+  step python-start 60 "$python" -B -c '
+import sys
+try:
+    import jax, pytest, hloracle.checks
+    jax.devices(sys.argv[1])
+except (ImportError, RuntimeError) as error:
+    print(error)
+    sys.exit(3)' "${xla#xla:}" || return
+  step python-tests "$deadline" "${pytest[@]}" "$bundle/python/tests" &
+  HLORACLE_TEST_DEVICE=1 step python-device "$deadline" "${pytest[@]}" "$bundle/python/tests/test_device.py" &
+  for shard in 1/2 2/2; do
+    step "python-library-${shard/\//-of-}" "$deadline" "$python" -B "$bundle/scripts/check_jax_library.py" --shard $shard &
+  done
   wait
-  if compgen -G "$results/suite-*.json" >/dev/null; then
-    timeout 15 "$hloracle" report "$results"/suite-*.json --html "$results/report.html" >"$results/logs/report.txt" 2>&1
-  fi
 }
 
 {
@@ -127,7 +137,22 @@ check_gpu() {
 } >"$results/machine.txt" 2>&1
 write_dot f32 256 >"$work/probe.hlo"
 step gpu 60 "$hloracle" check "$work/probe.hlo" --backend cublas --json "$results/gpu.json"
-(($? == 3)) || check_gpu
+has_cublas=$(($? != 3))
+cp "$golden/baselines/oracle.digest" "$results/baselines"
+[[ -z ${GPU_CHECK_UPDATE:-} ]] || cp "$golden"/baselines/{cublas,xla-gpu}.txt "$results/baselines"
+# Timing comes before the rest, which shares the GPU.
+((!has_cublas)) || check_cublas
+((!has_cublas)) || run_suite cublas "$golden"/baselines/{c[pu],sim-h100}*.txt &
+if [[ $xla == none ]]; then
+  say suite-xla "left out with the Python package, as GPU_CHECK_XLA asks"
+else
+  run_suite "$xla" "$golden"/baselines/{xla,compiled-h100,sim-h100}*.txt &
+  [[ $xla != xla:* || ${GPU_CHECK_PYTHON:-} == none ]] || check_python &
+fi
+wait
+if compgen -G "$results/suite-*.json" >/dev/null; then
+  timeout 15 "$hloracle" report "$results"/suite-*.json --html "$results/report.html" >"$results/logs/report.txt" 2>&1
+fi
 find "$results/cublas-log" -type f -empty -delete
 
 tar -czf "$archive" -C "$work" gpu-results || exit 2

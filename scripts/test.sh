@@ -7,7 +7,8 @@ install_packages "${build_packages[@]}" "${test_packages[@]}"
 set_up_python
 python=$(recent_python)
 [[ -z $python ]] || make_environment "$python" requirements-newest.txt .venv-newest
-build -DHLORACLE_TESTS=ON -DHLORACLE_PYTHON_PACKAGE=ON -DPython_EXECUTABLE="$HLORACLE_PYTHON" "$@"
+build -DHLORACLE_TESTS=ON -DHLORACLE_PYTHON_PACKAGE=ON -DPython_EXECUTABLE="$HLORACLE_PYTHON" \
+  -DHLORACLE_ABI3_PYTHON="$python" "$@"
 cd "$root"
 ctest --test-dir build --parallel "$(nproc)" --output-on-failure
 .venv/bin/pytest --quiet --numprocesses "$(nproc)" --durations 5

@@ -8,6 +8,7 @@ and exits with 2 for bad input and with 3 if a package is missing.
 """
 
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any, NoReturn
@@ -28,9 +29,27 @@ def lacks(package: str, error: ImportError) -> NoReturn:
 try:
     import jax
     import numpy as np
+    from jax.interpreters import mlir
     from jaxlib import _hlo, _jax
+    from jaxlib.mlir import ir
 except ImportError as error:
     lacks("'jax>=0.10.2'", error)
+
+
+def with_main(code: bytes) -> bytes:
+    """XLA starts at `main`. Where there is none, the only public function takes that name."""
+    if re.search(rb'@"?main"?\s*\(|\0main\0', code):
+        return code
+    with mlir.make_ir_context() as context:
+        context.allow_unregistered_dialects = True
+        is_portable = code.startswith(b"ML\xefR") and b"StableHLO_v" in code[:32]
+        module = _jax.mlir.deserialize_portable_artifact(code, context) if is_portable else ir.Module.parse(code)
+        functions = [op for op in module.body.operations if op.operation.name == "func.func"]
+        public = [op for op in functions if op.sym_visibility is None or op.sym_visibility.value == "public"]
+        if len(public) != 1:
+            fail(2, f"it has {len(public)} public functions, and none is named main; name the entry so")
+        ir.SymbolTable.set_symbol_name(public[0], "main")
+        return str(module.operation.get_asm(enable_debug_info=True)).encode()
 
 
 def from_mlir(code: bytes) -> Any:
@@ -73,7 +92,7 @@ def from_export(blob: bytes, files: list[str]) -> Any:
 
 def convert(kind: str, content: bytes, files: list[str]) -> str:
     if kind != "proto":
-        content = from_mlir(content) if kind == "mlir" else from_export(content, files)
+        content = from_mlir(with_main(content)) if kind == "mlir" else from_export(content, files)
     options = _hlo.HloPrintOptions()
     options.print_large_constants = True
     return str(_hlo.HloModule.from_serialized_hlo_module_proto(content).to_string(options))

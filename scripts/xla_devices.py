@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -83,22 +84,26 @@ def cut(whole: Any, sharding: Any, count: int) -> list[Any]:
     return shards
 
 
-def join(shards: list[Any], sharding: Any, sizes: tuple[int, ...], name: str, repeatable: bool) -> Any:
-    """Where runs are repeatable, devices that hold the same tile must hold the same values."""
-    whole = np.zeros(sizes, shards[0].dtype)
-    holders: dict[str, int] = {}
-    for device, part in enumerate(tiles_of(sharding, sizes, len(shards))[1]):
-        values = shards[device][without_padding(part)]
-        first = holders.setdefault(str(part), device)
-        if first == device:
-            whole[part] = values
-        elif repeatable and not np.all(
-            (whole[part] == values) | ((whole[part] != whole[part]) & (values != values))
-        ):
-            raise ValueError(
-                f"devices {first} and {device} hold different values for the same part of {name}"
-            )
-    return whole
+def join(shards: list[Any], sharding: Any, sizes: tuple[int, ...]) -> list[Any]:
+    """The whole array from the first holder of each tile, then from the second, and so on."""
+    copies: list[Any] = []
+    holders: Counter[str] = Counter()
+    for shard, part in zip(shards, tiles_of(sharding, sizes, len(shards))[1], strict=True):
+        if holders[str(part)] == len(copies):
+            copies.append(np.zeros(sizes, shard.dtype))
+        copies[holders[str(part)]][part] = shard[without_padding(part)]
+        holders[str(part)] += 1
+    return copies[: min(holders.values())]
+
+
+def distinct_answers(outputs: list[list[Any]]) -> list[list[Any]]:
+    """From the copies of each output: all first copies, and all nth copies wherever one of those differs."""
+    answers = [[copies[0] for copies in outputs]]
+    for number in range(1, max(map(len, outputs), default=0)):
+        answer = [copies[number % len(copies)] for copies in outputs]
+        if any(a.tobytes() != b.tobytes() for a, b in zip(answer, answers[0], strict=True)):
+            answers.append(answer)
+    return answers
 
 
 def compile_options(module: Any, wanted: dict[str, Any], devices: list[Any]) -> Any:
@@ -141,7 +146,7 @@ class Compiled:
         )
 
     def run(self, parameters: list[Any], results: list[Any]) -> list[Any]:
-        """Takes arg0.npy and so on from the folder, and gives the arrays among the results."""
+        """Takes arg0.npy and so on from the folder, and gives the arrays among the results, as distinct_answers."""
         count = len(self.devices)
         files = (self.folder / f"arg{number}.npy" for number in range(len(parameters)))
         shardings = None if self.per_device else self.executable.get_parameter_shardings()
@@ -165,13 +170,10 @@ class Compiled:
                 continue
             shards = [np.asarray(buffer) for buffer in buffers[number]]
             if shardings:
-                on_cpu = self.devices[0].platform == "cpu"
-                outputs.append(
-                    join(shards, shardings[number], shape.dimensions(), f"output {len(outputs)}", on_cpu)
-                )
+                outputs.append(join(shards, shardings[number], shape.dimensions()))
             else:
-                outputs.append(np.stack(shards) if self.per_device else shards[0])
-        return outputs
+                outputs.append([np.stack(shards)] if self.per_device else shards)
+        return distinct_answers(outputs)
 
     def _on_devices(self, shards: list[Any]) -> Any:
         """JAX has no array with uneven shards, so each goes as if it were a copy of a whole one."""

@@ -82,11 +82,18 @@ def keep_algorithm(operation: Any) -> Any:
     return ir.WalkResult.ADVANCE
 
 
+def drop_empty_tilings(operation: Any) -> Any:
+    """jaxlib 0.11's converter adds them, and the older StableHLO that a compiler without a device takes lacks them."""
+    if "result_tilings" in operation.attributes and not re.search(r"dense<\[|dense<\d", str(operation.attributes["result_tilings"])):
+        del operation.attributes["result_tilings"]
+    return ir.WalkResult.ADVANCE
+
+
 class Program:
     """A module as jaxlib takes it, with the flat lists of its parameters and results."""
 
     def __init__(self, text: str) -> None:
-        if '"lapack_' in text:
+        if '"lapack_' in text or '"cuhybrid_' in text:
             _lapack.initialize()  # JAX does this when it lowers such a call; without it, the call crashes
         if re.search(r"\b[su]1\[", text):
             raise Unsupported("on the way to StableHLO, one-bit integers would become predicates")
@@ -107,6 +114,8 @@ class Program:
                 if nine_passes:
                     passes = "num_primitive_operations = "
                     self.module = ir.Module.parse(str(self.module).replace(passes + "6", passes + "9"))
+                if "custom-call(" in text:
+                    self.module.operation.walk(drop_empty_tilings)
                 if "algorithm=" in text:
                     self.module.operation.walk(keep_algorithm)
         except (jax.errors.JaxRuntimeError, ir.MLIRError) as error:
@@ -136,6 +145,7 @@ def refusals() -> Iterator[None]:
 
 def compile_for_one_device(text: str, device: Any, configure: Configure = None) -> tuple[Program, Any]:
     options = _jax.CompileOptions()
+    options.device_assignment = _jax.DeviceAssignment.create(np.array([[device.id]]))
     if configure:
         configure(options)
     program = Program(text)
@@ -172,6 +182,6 @@ def describe(device: Any) -> dict[str, Any]:
     }
     return {
         "version": f"jaxlib {jaxlib.__version__}",
-        "contract": CONTRACTS.get(device.platform, "xla-gpu"),
+        "contract": "xla-rocm" if "rocm" in device.client.platform_version else CONTRACTS.get(device.platform, "xla-gpu"),
         "environment": environment,
     }

@@ -49,7 +49,10 @@ def run() -> tuple[list[Any], str]:
             from xla_devices import Compiled
 
             compiled = Compiled(module, HERE, PLATFORM)
-            return compiled.run(parameters, results), compiled.executable.hlo_modules()[0].to_string()
+            answers = compiled.run(parameters, results)
+            if len(answers) > 1:
+                print("the devices hold different copies of an output, and the last is looked at")
+            return answers[-1], compiled.executable.hlo_modules()[0].to_string()
         for name, shapes in (("arg_attrs", parameters), ("res_attrs", results)):
             modes = ["{" + ",".join(map(str, minor_to_major(shape))) + "}" for shape in shapes]
             ir.SymbolTable(module.operation)["main"].attributes[name] = ir.ArrayAttr.get(

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs HLO on real XLA through JAX, for hloracle's `xla` and `xla:PLATFORM` backends.
 
-usage: xla_runner.py [PLATFORM]
+usage: xla_runner.py [PLATFORM[:DEVICE]]
 
 It speaks the runner protocol of docs/runners.md.
 """
@@ -10,13 +10,12 @@ from __future__ import annotations
 
 import functools
 import itertools
-import json
 import os
 import sys
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
-from runner_protocol import answer
+import runner_protocol
 
 # Crashes are told apart by the first words on standard error, which must not be a warning that every run has.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
@@ -36,9 +35,7 @@ try:
         refusals,
     )
 except ImportError as error:
-    cure = "run `pip install 'jax>=0.10.2'`, or set HLORACLE_PYTHON to a Python that has it"
-    print(json.dumps({"protocol": 1, "unavailable": f"{sys.executable} has no usable JAX ({error}); {cure}"}))
-    sys.exit()
+    runner_protocol.leave(runner_protocol.lacking(f"usable JAX ({error})", "'jax>=0.10.2'"))
 
 
 def save_output(path: Path, buffer: Any) -> None:
@@ -69,56 +66,53 @@ def run_on_devices(
     return compiled.run(program.parameters, program.results), compiled.executable
 
 
-def run_case(folder: Path, platform: str, configure: Configure = None) -> None:
+def run_case(folder: Path, device: Any, configure: Configure = None) -> None:
     text = (folder / "module.hlo").read_text(encoding="utf-8", errors="replace")
     if (folder / "devices.json").exists():
-        outputs, executable = run_on_devices(Program(text), folder, platform, configure)
+        copies, executable = run_on_devices(Program(text), folder, device.platform, configure)
     else:
-        outputs, executable = run_on_one_device(
-            text, folder, jax.local_devices(backend=platform)[0], configure
-        )
-    for number, output in enumerate(outputs):
-        save_output(folder / f"out{number}.npy", output)
+        outputs, executable = run_on_one_device(text, folder, device, configure)
+        copies = [outputs]
+    for copy, outputs in enumerate(copies):
+        (place := folder / f"copy{copy}" if copy else folder).mkdir(exist_ok=True)
+        for number, output in enumerate(outputs):
+            save_output(place / f"out{number}.npy", output)
     try:
         (folder / "optimized.hlo").write_text(executable.hlo_modules()[0].to_string(), encoding="utf-8")
     except jax.errors.JaxRuntimeError as error:
         print(f"this platform does not give its optimised HLO: {error}", file=sys.stderr)
 
 
-def handle(request: dict[str, Any], platform: str) -> None:
+def open_device(place: str) -> Any:
+    platform, _, number = place.partition(":")
+    try:
+        devices = jax.local_devices(backend=platform or None)
+    except RuntimeError as error:
+        cure = f"Install its PJRT plugin for {sys.executable}."
+        raise runner_protocol.Unavailable(f"JAX cannot open the platform: {error} {cure}") from error
+    if number and not (number.isdecimal() and int(number) < len(devices)):
+        raise runner_protocol.Unavailable(f"{platform} has devices 0 to {len(devices) - 1}, and no {number!r}")
+    return devices[int(number or 0)]
+
+
+def handle(request: runner_protocol.Message, place: str) -> None:
     asks_more = "dump" in request or "flags" in request
     configure = functools.partial(xla_passes.configure, request=request) if asks_more else None
-    run_case(Path(request["case"]), platform, configure)
+    run_case(Path(request["case"]), open_device(place), configure)  # a CPU may have been opened again
 
 
-def greeting(device: Any) -> dict[str, object]:
-    return {
-        "protocol": 1,
-        "name": "xla",
-        **describe(device),
-        "devices": True,
-    } | xla_passes.greeting(device.platform)
-
-
-def serve(platform: str, channel: TextIO) -> None:
+def start(place: str) -> tuple[runner_protocol.Message, runner_protocol.Handler]:
     # Each job has a runner of its own, and by default the first would take most of a GPU's memory.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     jax.config.update("jax_enable_x64", True)
-    try:
-        device = jax.local_devices(backend=platform or None)[0]
-    except RuntimeError as error:
-        reason = f"JAX cannot open the platform: {error} Install its PJRT plugin for {sys.executable}."
-        print(json.dumps({"protocol": 1, "unavailable": reason}), file=channel, flush=True)
-        return
-    print(json.dumps(greeting(device)), file=channel, flush=True)
-    for request in sys.stdin:
-        reply = answer(request, functools.partial(handle, platform=device.platform))
-        print(json.dumps(reply), file=channel, flush=True)
+    device = open_device(place)
+    greeting = {"name": "xla", **describe(device), "devices": True} | xla_passes.greeting(device.platform)
+    return greeting, functools.partial(handle, place=place)
+
+
+def serve(place: str) -> None:
+    runner_protocol.serve(functools.partial(start, place))
 
 
 if __name__ == "__main__":
-    # XLA and its plugins print to standard output, so the protocol keeps that stream to itself.
-    protocol_channel = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    serve(sys.argv[1] if len(sys.argv) > 1 else "", protocol_channel)
-    os._exit(0)  # all is written, and unloading JAX would only keep the caller waiting
+    serve(sys.argv[1] if len(sys.argv) > 1 else "")

@@ -179,9 +179,7 @@ def serve(fault):
         run_case(folder, *rest)
 
     xla_runner.run_case = run_miscompiled
-    channel = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    xla_runner.serve("", channel)
+    xla_runner.serve("")
 
 
 def backend(fault):

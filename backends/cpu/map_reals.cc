@@ -7,6 +7,7 @@
 #include <unsupported/Eigen/SpecialFunctions>
 
 #include "backends/cpu/kernels.h"
+#include "interpreter/numerics/gamma.h"
 #include "interpreter/support/error.h"
 #include "interpreter/support/parallel.h"
 
@@ -114,6 +115,8 @@ ScalarFunction<T> ScalarFunctionOf(Opcode opcode) {
     case Opcode::kLog2: return [](T x, T) { return std::log2(x); };
     case Opcode::kLogistic: return Logistic<T>;
     case Opcode::kErf: return [](T x, T) { return std::erf(x); };
+    case Opcode::kLgamma: return [](T x, T) { return static_cast<T>(LogGamma(x)); };
+    case Opcode::kDigamma: return [](T x, T) { return static_cast<T>(DerivativeOfLogGamma(x)); };
     case Opcode::kSin: return [](T x, T) { return std::sin(x); };
     case Opcode::kCos: return [](T x, T) { return std::cos(x); };
     case Opcode::kTan: return [](T x, T) { return std::tan(x); };

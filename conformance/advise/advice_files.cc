@@ -89,12 +89,15 @@ void CheckAdviceFolder(const std::filesystem::path& folder) {
 void WriteAdvice(const std::filesystem::path& folder, const Advice& advice,
                  const std::vector<Literal>& arguments) {
   CheckAdviceFolder(folder);
-  std::filesystem::remove(folder / "module.hlo");
+  RequireRoomForArrays(folder, "arg", arguments.size());
+  const std::filesystem::path draft = folder / ".hloracle-module.hlo";
+  if (std::filesystem::exists(folder / "module.hlo")) std::filesystem::rename(folder / "module.hlo", draft);
   WriteFile(folder / "advice.json", AdviceJson(advice));
   WriteFile(folder / "advice.txt", AdviceText(advice));
   WriteArrays(folder, "arg", arguments);
   WriteCallMeanings(folder, advice.module);
-  WriteFile(folder / "module.hlo", ToString(advice.module));
+  WriteFile(draft, ToString(advice.module));
+  std::filesystem::rename(draft, folder / "module.hlo");
 }
 
 }  // namespace hloracle

@@ -43,19 +43,19 @@ std::string WhatLimitsBits(const Shortfall& shortfall, const ExactOutput& exact,
   const size_t output = shortfall.output;
   const Type type = exact.rounded.type();
   if (!IsInexact(type))
-    return fmt::format("output {} is of {}, and has a wrong element in every choice that was run", output,
+    return fmt::format("out{} is of {}, and has a wrong element in every choice that was run", output,
                        Name(type));
   const double in_type = CorrectBits(exact, exact.rounded).value_or(64);
   if (in_type < shortfall.bits) {
-    return fmt::format("output {} is of {}, in which even its exact value has only {} bits", output,
-                       Name(type), CheckedBitsText(in_type));
+    return fmt::format("out{} is of {}, in which even its exact value has only {} bits", output, Name(type),
+                       CheckedBitsText(in_type));
   }
   const double left = BitsOf(shortfall.floor);
   if (left < shortfall.bits) {
-    return fmt::format("even with exact f32 products, output {} has only {} bits{}", output,
+    return fmt::format("even with exact f32 products, out{} has only {} bits{}", output,
                        CheckedBitsText(left), ExplainedLoss(shortfall, backend, check, true));
   }
-  return fmt::format("the products' own errors limit output {}, most of all that of {}, even at {}{}", output,
+  return fmt::format("the products' own errors limit out{}, most of all that of {}, even at {}{}", output,
                      InstructionInWords(shortfall.product->site), shortfall.product->level,
                      ExplainedLoss(shortfall, backend, check, false));
 }

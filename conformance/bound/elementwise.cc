@@ -52,6 +52,11 @@ class ElementRule {
       if (x[0].has(Interval::kNan) || x[1].has(Interval::kNan)) result->marks |= kMarkMayEludeSamples;
       if (x[0].members == Interval::kNan || x[1].members == Interval::kNan) result->marks |= kMarkTainted;
     }
+    // A NaN needs a fraction bit. Without one StableHLO's interpreter gives +∞, and XLA's CPU code a NaN.
+    if (op_.opcode == Opcode::kReducePrecision && op_.mantissa_bits == 0 && x[0].has(Interval::kNan)) {
+      result->members |= Interval::kNan;
+      if (!x[0].has(Interval::kFinite)) result->marks |= kMarkTainted;
+    }
     if (HasLostItsPhase(x[0])) result->marks |= kMarkEludesSamples;
     if (IsComplex(operand_) && !IsPartwise(op_.opcode)) return WidenByModulus(x, result);
     if (IsComplex(operand_) && Picks(op_.opcode)) PickAnyOperand(x, result);
@@ -226,7 +231,8 @@ class ElementRule {
     }
     if (allowance_.may_flush_result && HasLoneSubnormal(value, format()))
       value.Include(Interval::Between(-0.0, 0.0));
-    const bool unordered_zeros = Picks(opcode) && contract_.Allows(Quirk::kUnorderedZeros);
+    const bool unordered_zeros = (Picks(opcode) && contract_.Allows(Quirk::kUnorderedZeros)) ||
+                                 contract_.unsigned_zeros.contains({opcode, operand_});
     if (unordered_zeros || !options_.is_one_op || IsComplex(op_.result)) IncludeBothZeros(value);
     if (value.has(Interval::kNan)) value.members |= Interval::kNan;
   }

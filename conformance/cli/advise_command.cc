@@ -18,7 +18,7 @@ struct AdviseFlags {
   std::vector<std::string> also;
   uint64_t also_seeds = 0;
   std::optional<double> seconds;
-  CaseOptions inputs;
+  CaseOptions inputs{.for_judging = true};
   BackendOptions backend;
   CheckOptions check;
   AdviseOptions advise;
@@ -44,10 +44,8 @@ std::vector<Literal> FurtherArguments(const Case& advised, const std::filesystem
 ExitStatus RunAdvise(AdviseFlags& flags) {
   if (!flags.json.empty()) RequireWritableFile(flags.json);
   if (!flags.out.empty()) CheckAdviceFolder(flags.out);
-  RequireOtherFolder(flags.out, flags.path);
   const std::unique_ptr<Backend> backend = MakeBackend(flags.backend_name, flags.backend);
   StatusLine progress;
-  flags.inputs.for_judging = true;
   const Harness harness =
       Harness::Load(flags.path, flags.inputs, {flags.check, progress.Watching(flags.seconds)});
   const Case& advised = harness.loaded();
@@ -87,6 +85,11 @@ std::function<ExitStatus()> SetUpAdvise(CLI::App& command) {
   command
       .add_option("--also-seeds", flags->also_seeds, "Likewise, generated inputs of this many further seeds")
       ->check(CLI::Range(0, 100));
+  command.parse_complete_callback([&command, flags] {
+    if (flags->also_seeds == 0) return;
+    flags->inputs.seeds_further_inputs = true;
+    flags->inputs.generate = command.count("--inputs") > 0;
+  });
   const std::map<std::string, AdviceGrouping> groupings{
       {"dot", AdviceGrouping::kDot}, {"scope", AdviceGrouping::kScope}, {"line", AdviceGrouping::kLine}};
   command

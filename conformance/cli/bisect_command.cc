@@ -33,7 +33,6 @@ Result BisectBackend(BisectFlags& flags, Harness& harness, Run& run) {
   if (!flags.out.empty()) {
     Require(reduce.budget_seconds > 0, "--out needs a --reduce-budget above 0");
     CheckOutputFolder(reduce.out);
-    RequireOtherFolder(reduce.out, flags.path);
   }
   const std::unique_ptr<Backend> backend = MakeBackend(reduce.backend_name, flags.backend);
   const BackendInfo info = backend->Info();
@@ -64,6 +63,10 @@ Result BisectUnderWatch(BisectFlags& flags, Run& run) {
 ExitStatus RunBisect(BisectFlags& flags, const CLI::App& command) {
   const std::string& contract = flags.bisect.reduce.contract_source;
   if (!contract.empty()) flags.check.contract = LoadContract(contract);
+  if (command.count("--more-inputs") > 0) {
+    flags.inputs.seeds_further_inputs = true;
+    flags.inputs.generate = command.count("--inputs") > 0;
+  }
   Run run;
   run.results.push_back(BisectUnderWatch(flags, run));
   Result& result = run.results[0];

@@ -82,6 +82,7 @@ std::string CheckActual(const CheckFlags& flags, Harness& harness, Run& run) {
   for (const std::string& level : LevelsToCheck(flags, loaded.module)) {
     for (const ActualOutputs& answer : answers) {
       Result& result = run.results.emplace_back(harness.Check(answer.outputs, *flags.check.contract, level));
+      for (const FileStamp& file : answer.files) file.RequireUnchanged();
       if (answers.size() > 1) result.backend = "actual:" + ForDisplay(answer.paths[0].string());
       result.replay += " --actual";
       for (const std::filesystem::path& path : answer.paths) result.replay += " " + ShellQuote(path.string());
@@ -191,6 +192,8 @@ std::function<ExitStatus()> SetUpCheck(CLI::App& command) {
           ->excludes(backend);
   command.add_flag("--trace", flags->check.trace, "Show the error instruction by instruction")
       ->excludes(actual);
+  command.add_flag("--finite", flags->check.finite,
+                   "Fail on a NaN or an infinity, even if the program asks for it");
   AddReportFlags(command, flags->reports);
   AddBackendFlags(command, flags->backend_options, flags->seconds);
   AddJudgeFlags(command, flags->check);

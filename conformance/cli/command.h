@@ -50,8 +50,8 @@ void AddBackendFlags(CLI::App& command, BackendOptions& options);
 // Those, for a command whose own work is unbounded unless --timeout is given; `own_seconds` is then set.
 void AddBackendFlags(CLI::App& command, BackendOptions& options, std::optional<double>& own_seconds);
 
-// Throws InputError if writing to `out` would replace the case that is being read.
-void RequireOtherFolder(const std::filesystem::path& out, const std::filesystem::path& case_path);
+// Throws InputError if a file that the command was asked to write is one that it reads, or is named twice.
+void RequireOutputsApartFromInputs(const CLI::App& command);
 
 // On standard error: the attributes and ops of the module that this release does not know.
 void ShowNotesOnUnknowns(const Module& module);

@@ -57,15 +57,22 @@ void AddCaseFlags(CLI::App& command, std::string& path, CaseOptions& options) {
       "--args", [&options](const auto& files) { options.argument_files.assign(files.begin(), files.end()); },
       "Inputs, as .npy or .npz files or a folder of argN.npy; without them they are generated");
   options.note = PrintNote;
+  options.maps_files = true;
   command
       .add_option("--custom-call", options.custom_calls,
                   "The module in FILE says what calls of TARGET compute; repeat it for several")
       ->type_name("TARGET=FILE")
       ->allow_extra_args(false);
   command.add_option_function<std::string>(
-      "--inputs", [&options](const std::string& name) { options.kind = InputKindNamed(name); },
-      "The kind of generated inputs: " + Join(InputKindNames(), ", "));
-  command.add_option("--seed", options.seed, "The seed of generated inputs")->capture_default_str();
+      "--inputs",
+      [&options](const std::string& name) {
+        options.kind = InputKindNamed(name);
+        options.generate = true;
+      },
+      "Generate inputs of this kind, in place of the case's own: " + Join(InputKindNames(), ", "));
+  command.add_option("--seed", options.seed, "The seed of generated inputs")
+      ->capture_default_str()
+      ->each([&options](const std::string& /*seed*/) { options.generate |= !options.seeds_further_inputs; });
 }
 
 void AddBackendFlags(CLI::App& command, BackendOptions& options) {
@@ -85,12 +92,6 @@ void AddBackendFlags(CLI::App& command, BackendOptions& options, std::optional<d
   command.final_callback([&] {
     if (command.count("--timeout") > 0) own_seconds = options.timeout_seconds;
   });
-}
-
-void RequireOtherFolder(const std::filesystem::path& out, const std::filesystem::path& case_path) {
-  std::error_code absent;
-  Require(!std::filesystem::equivalent(out, case_path, absent),
-          "--out is the case itself; name another folder");
 }
 
 void ShowNotesOnUnknowns(const Module& module) {

@@ -14,7 +14,7 @@ namespace {
 struct CompareFlags {
   std::string before;
   std::string after;
-  CaseOptions inputs{.for_judging = true};
+  CaseOptions inputs{.for_judging = true, .seeds_further_inputs = true};
   MoreInputsFlags more_inputs;
   CheckOptions check;
   std::string contract = "xla-cpu";
@@ -28,7 +28,8 @@ Result CompareUnderWatch(const CompareFlags& flags, std::vector<Literal>& argume
   StatusLine progress;
   const Watch watch(progress.Watching(flags.seconds));
   const Harness harness = Harness::Load(flags.before, flags.inputs, {flags.check});
-  const Module after = LoadCase(flags.after, {.must_run = false}, flags.check.oracle.limits).module;
+  const Module after =
+      LoadCase(flags.after, {.must_run = false, .generate = true}, flags.check.oracle.limits).module;
   ShowNotesOnUnknowns(harness.loaded().module);
   ShowNotesOnUnknowns(after);
   return harness.Compare(after, contract, flags.more_inputs.For(harness.loaded(), flags.inputs), &arguments);

@@ -65,7 +65,7 @@ ExitStatus RunFuzz(FuzzFlags& flags) {
       "--out needs the name of a folder");
   RequireWritableFolder(flags.out);
   for (const std::string& model : flags.models)
-    options.models.push_back(LoadCase(model, {.must_run = false}).module);
+    options.models.push_back(LoadCase(model, {.must_run = false, .generate = true}).module);
   if (flags.emit) return EmitPrograms(options);
   Require(!options.reduce.backend_name.empty(), "fuzz needs --backend");
   if (!flags.contract.empty()) options.reduce.check.contract = LoadContract(flags.contract);

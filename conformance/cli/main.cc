@@ -1,4 +1,6 @@
 // The hloracle program: picks the command, and turns errors into exit statuses.
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
@@ -6,6 +8,7 @@
 #include <map>
 #include <new>
 #include <sstream>
+#include <tuple>
 
 #include "backends/external/child_process.h"
 #include "conformance/cli/command.h"
@@ -24,6 +27,14 @@ ExitStatus ReportError(ExitStatus status, std::string_view kind, std::string_vie
   std::fflush(stdout);
   fmt::print(stderr, "hloracle: {}: {}\n", kind, ForDisplay(message));
   return status;
+}
+
+// Large inputs are mapped into memory.
+void ReportShortenedInput(int /*signal*/) {
+  constexpr std::string_view kMessage =
+      "hloracle: error: an input file changed while it was in use; run this again once it is written\n";
+  std::ignore = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  _exit(kExitBadInput);
 }
 
 ExitStatus ParseAndRun(int argc, char** argv) {
@@ -52,6 +63,7 @@ ExitStatus ParseAndRun(int argc, char** argv) {
     fmt::print(stderr, "{}", ForDisplay(complaint.str()));
     return status == 0 ? kExitOk : kExitBadInput;
   }
+  RequireOutputsApartFromInputs(*app.get_subcommands().front());
   const ExitStatus status = actions.at(app.get_subcommands().front()->get_name())();
   Require(std::fflush(stdout) == 0 && std::ferror(stdout) == 0, "cannot write to standard output");
   return status;
@@ -76,6 +88,7 @@ int main(int argc, char** argv) {
   using hloracle::ReportError;
   // A file that outgrows its quota should be a failed write, like any other.
   std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGBUS, hloracle::ReportShortenedInput);
   hloracle::AdoptOrphans();
   try {
     return hloracle::ParseAndRun(argc, argv);

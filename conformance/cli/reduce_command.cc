@@ -24,7 +24,6 @@ ExitStatus RunReduce(ReduceFlags& flags) {
   options.out = flags.out;
   if (std::error_code ignored; !std::filesystem::is_regular_file(options.out, ignored))
     RequireWritableFolder(options.out);
-  RequireOtherFolder(options.out, flags.path);
   if (!flags.contract.empty()) options.check.contract = LoadContract(flags.contract);
   options.contract_source = flags.contract;
   options.tuning_cache = flags.backend.tuning_cache;

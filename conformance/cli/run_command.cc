@@ -4,6 +4,7 @@
 
 #include "conformance/cli/command.h"
 #include "hloracle/hloracle.h"
+#include "interpreter/devices/devices.h"
 #include "interpreter/hlo/npy.h"
 #include "interpreter/support/destination.h"
 
@@ -27,6 +28,8 @@ std::vector<Literal> Evaluate(const RunFlags& flags) {
   const Watch watch(progress.Watching(flags.seconds));
   const Harness harness = Harness::Load(flags.path, flags.inputs, {.check = {flags.oracle}});
   ShowNotesOnUnknowns(harness.loaded().module);
+  if (!flags.out.empty())
+    RequireRoomForArrays(flags.out, "out", ResultArraysOf(harness.loaded().module).size());
   if (flags.backend != "oracle") {
     const Stage stage(flags.backend);
     const std::unique_ptr<Backend> backend = MakeBackend(flags.backend, flags.backend_options);

@@ -70,6 +70,9 @@ ExitStatus ListOrExportCases(const SuiteRequest& request) {
       continue;
     }
     const std::filesystem::path folder = std::filesystem::path(request.export_folder) / entry.name;
+    std::error_code absent;
+    Require(!std::filesystem::equivalent(folder, entry.path, absent),
+            "--export would replace {}; name another folder", entry.path.string());
     const Case loaded = entry.Load(request.options.check.oracle.limits);
     WriteFile(folder / "module.hlo", ToString(loaded.module));
     WriteArrays(folder, "arg", loaded.arguments);

@@ -57,7 +57,7 @@ std::map<Type, double> FiguresByType(const ContractJson& figures) {
 }
 
 void ReadBudget(const ContractJson& budget, Contract& contract) {
-  CheckContractKeys(budget, {"ops", "ulp", "absolute", "source", "measured", "accuracy"});
+  CheckContractKeys(budget, {"ops", "ulp", "absolute", "source", "measured", "accuracy", "signed_zero"});
   const std::string accuracy = budget.value("accuracy", "default");
   const std::array tables{&contract.ulp_budgets, &contract.highest_ulp_budgets,
                           &contract.large_reduce_ulp_budgets};
@@ -78,6 +78,8 @@ void ReadBudget(const ContractJson& budget, Contract& contract) {
       contract.large_reduce_ulp_budgets.erase({opcode, type});
       contract.absolute_budgets.erase({opcode, type});
       contract.measured_budgets.erase({opcode, type});
+      contract.unsigned_zeros.erase({opcode, type});
+      if (!budget.value("signed_zero", true)) contract.unsigned_zeros.emplace(opcode, type);
       if (budget.value("measured", false)) contract.measured_budgets.emplace(opcode, type);
     }
     for (const auto& [type, error] : absolutes) {
@@ -96,6 +98,14 @@ void ReadWeakest(const ContractJson& weakest, Contract& contract) {
   }
 }
 
+F8Sums ReadF8Sums(const ContractJson& sums) {
+  CheckContractKeys(sums, {"bits", "run", "source"});
+  const F8Sums read{sums.at("bits").get<int>(), sums.value("run", INT64_MAX)};
+  Require(read.bits >= 2 && read.bits < kF32Format.precision && read.run > 0,
+          R"("bits" must be from 2 to 23, and "run" above 0)");
+  return read;
+}
+
 // `known` has the enumerators' names, in order.
 template <typename Enum>
 std::set<Enum> ReadNamedSet(const ContractJson& list, const std::vector<std::string>& known,
@@ -111,12 +121,15 @@ void ReadContractField(const std::string& key, const ContractJson& value, Contra
   if (key == "weakest") ReadWeakest(value, contract);
   if (key == "may_ignore_algorithm") value.get_to(contract.may_ignore_algorithm);
   if (key == "sums_may_truncate") value.get_to(contract.sums_may_truncate);
+  if (key == "f8_sums") contract.f8_sums = ReadF8Sums(value);
+  if (key == "default_generator_is_philox") value.get_to(contract.default_generator_is_philox);
   if (key == "subnormals_may_flush") value.get_to(contract.subnormals_may_flush);
   if (key == "solve_may_invert_blocks") value.get_to(contract.solve_may_invert_blocks);
   if (key == "rewrites") {
-    contract.rewrites = ReadNamedSet<Rewrite>(
-        value, {"exp-product", "log-of-power", "regroup-sums", "regroup-products", "split-products"},
-        "rewrite");
+    contract.rewrites = ReadNamedSet<Rewrite>(value,
+                                              {"exp-product", "log-of-power", "regroup-sums",
+                                               "regroup-products", "split-products", "remainder-by-quotient"},
+                                              "rewrite");
   }
   if (key == "quirks") {
     contract.quirks = ReadNamedSet<Quirk>(
@@ -150,9 +163,9 @@ Contract ParseContract(const std::string& text, const std::filesystem::path& pat
       Require(nesting <= kMostContractNesting, "it is nested more than {} deep", kMostContractNesting);
       return true;
     });
-    CheckContractKeys(
-        json, {"format", "name", "about", "extends", "weakest", "may_ignore_algorithm", "sums_may_truncate",
-               "subnormals_may_flush", "solve_may_invert_blocks", "rewrites", "quirks", "budgets"});
+    CheckContractKeys(json, {"format", "name", "about", "extends", "weakest", "may_ignore_algorithm",
+                             "sums_may_truncate", "subnormals_may_flush", "solve_may_invert_blocks",
+                             "rewrites", "quirks", "budgets", "f8_sums", "default_generator_is_philox"});
     Require(json.value("format", kContractFormat) == kContractFormat,
             "this program reads contracts of format {}", kContractFormat);
     Require(depth < kMostContractNesting, "contracts extend each other in a circle");

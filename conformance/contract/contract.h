@@ -14,11 +14,12 @@
 namespace hloracle {
 
 enum class Rewrite : uint8_t {
-  kExpProduct,       // exp(a)·exp(b) to exp(a+b), and the like for quotients and powers
-  kLogOfPower,       // log(a^b) to b·log|a|, and the like for exp, sqrt and rsqrt
-  kRegroupSums,      // (x+c)+d to x+(c+d) for constants
-  kRegroupProducts,  // any regrouping of a chain of products and quotients
-  kSplitProducts     // a dot's sum, cut among devices whose parts are rounded to its result type
+  kExpProduct,           // exp(a)·exp(b) to exp(a+b), and the like for quotients and powers
+  kLogOfPower,           // log(a^b) to b·log|a|, and the like for exp, sqrt and rsqrt
+  kRegroupSums,          // (x+c)+d to x+(c+d) for constants
+  kRegroupProducts,      // any regrouping of a chain of products and quotients
+  kSplitProducts,        // a dot's sum, cut among devices whose parts are rounded to its result type
+  kRemainderByQuotient,  // x % y to x − y·trunc(x/y)
 };
 
 // Answers that some compiler gives, where IEEE 754 or plain integer arithmetic has another.
@@ -41,6 +42,13 @@ enum class Quirk : uint8_t {
   kUnorderedNanInTopK,  // topk picks any elements of a row that holds a NaN
 };
 
+// An accumulator for products of f8 operands that is shorter than f32, and truncates.
+struct F8Sums {
+  int bits = 0;             // significant ones
+  int64_t run = INT64_MAX;  // after this many terms, the sum moves on to an f32 total
+  bool operator==(const F8Sums&) const = default;
+};
+
 struct Contract {
   std::string name;
   // The weakest algorithm for an f32 product at default, high and highest.
@@ -61,6 +69,9 @@ struct Contract {
   std::map<std::pair<Opcode, Type>, double> absolute_budgets;
   // For a program with a large reduction, which a compiler may hand to a library with the ops around it.
   std::map<std::pair<Opcode, Type>, double> large_reduce_ulp_budgets;
+  std::set<std::pair<Opcode, Type>> unsigned_zeros;  // functions that may give either zero
+  std::optional<F8Sums> f8_sums;                     // in place of what sums_may_truncate allows
+  bool default_generator_is_philox = false;
 
   bool Allows(Quirk quirk) const { return quirks.contains(quirk); }
   // How many ULP a function may be off. 0.5 is correct rounding.

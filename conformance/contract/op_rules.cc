@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "interpreter/numerics/gamma.h"
+
 namespace hloracle {
 namespace {
 
@@ -32,6 +34,8 @@ double Opposite(double x) { return -x; }
 double SignOf(double x) { return x == 0 || std::isnan(x) ? x : std::copysign(1.0, x); }
 double InverseRoot(double x) { return 1 / std::sqrt(x); }
 double Sigmoid(double x) { return x < 0 ? std::exp(x) / (1 + std::exp(x)) : 1 / (1 + std::exp(-x)); }
+double LgammaRule(double x) { return static_cast<double>(LogGamma(x)); }
+double DigammaRule(double x) { return static_cast<double>(DerivativeOfLogGamma(x)); }
 double Nothing(double /*unused*/) { return 0; }
 double Finiteness(double x) { return std::isfinite(x) ? 1 : 0; }
 
@@ -88,6 +92,7 @@ constexpr auto OpRules() {
       {kConvert,              kBasic,    kSmooth, kPartwise,  kEverywhere, OfOne<Itself>},
       {kCos,                  kFunction, kSmooth, kByModulus, kEverywhere, OfOne<cos>},
       {kCosh,                 kFunction, kSmooth, kByModulus, kEverywhere, OfOne<cosh>},
+      {kDigamma,              kFunction, kSmooth, kRealOnly,  kPartly,     OfOne<DigammaRule>},
       {kDivide,               kBasic,    kSmooth, kByModulus, kEverywhere, WithResidual<DivideRule>},
       {kErf,                  kFunction, kSmooth, kRealOnly,  kEverywhere, OfOne<erf>},
       {kExp,                  kFunction, kSmooth, kByModulus, kEverywhere, OfOne<exp>},
@@ -97,6 +102,7 @@ constexpr auto OpRules() {
       {kFma,                  kBasic,    kSmooth, kRealOnly,  kEverywhere, WithResidual<FmaRule>},
       {kImag,                 kExact,    kSmooth, kMovesBits, kEverywhere, OfOne<Nothing>},
       {kIsFinite,             kExact,    kSmooth, kRealOnly,  kEverywhere, OfOne<Finiteness>},
+      {kLgamma,               kFunction, kSmooth, kRealOnly,  kEverywhere, OfOne<LgammaRule>},
       {kLog,                  kFunction, kSmooth, kHasCut,    kPartly,     OfOne<log>},
       {kLog1p,                kFunction, kSmooth, kHasCut,    kPartly,     OfOne<log1p>},
       {kLog2,                 kFunction, kSmooth, kHasCut,    kPartly,     OfOne<log2>},

@@ -131,8 +131,14 @@ bool HoldsBoth(const FloatFormat& format, Type lhs, Type rhs) {
   return format.HoldsEveryValueOf(FormatOf(lhs)) && format.HoldsEveryValueOf(FormatOf(rhs));
 }
 
-// The accumulator of the f8 tensor cores of Ada and Hopper keeps 13 fraction bits.
-constexpr FloatFormat kShortAccumulator{8, 14, -126};
+// The f8 tensor cores of Ada and Hopper keep 13 fraction bits, and cuBLASLt empties them after 128 terms.
+constexpr F8Sums kTensorCoreF8Sums{14, 128};
+
+std::optional<F8Sums> F8SumsFor(const Contract& contract, Algorithm algorithm) {
+  const F8Sums sums = contract.f8_sums.value_or(kTensorCoreF8Sums);
+  if (algorithm == Algorithm::kF8F8F32FastAccum) return F8Sums{sums.bits};
+  return contract.f8_sums || contract.sums_may_truncate ? std::optional(sums) : std::nullopt;
+}
 
 }  // namespace
 
@@ -228,10 +234,11 @@ ProductMethod MethodFor(const Contract& contract, const MatMulProblem& problem, 
   method.truncates_sums = contract.sums_may_truncate &&
                           std::min(method.operand.precision, widest) < kF32Format.precision &&
                           method.accumulator == kF32Format;
-  if (algorithm == Algorithm::kF8F8F32FastAccum ||
-      ((all_f8 || InfoOf(algorithm).scales_lines) && method.truncates_sums)) {
-    method.accumulator = kShortAccumulator;
-    if (algorithm != Algorithm::kF8F8F32FastAccum) method.run = 128;
+  const bool sums_f8 = algorithm == Algorithm::kF8F8F32FastAccum ||
+                       ((all_f8 || InfoOf(algorithm).scales_lines) && method.accumulator == kF32Format);
+  if (const std::optional<F8Sums> sums = F8SumsFor(contract, algorithm); sums && sums_f8) {
+    method.accumulator = {kF32Format.exponent_bits, sums->bits, kF32Format.min_exponent};
+    method.run = sums->run;
     method.truncates_sums = true;
   }
   method.rounds_terms = MayBecomeMultiply(contract, problem) && problem.k > 1 &&

@@ -79,6 +79,15 @@ bool Computes(const Instruction& instruction) {
   return IsReturned(instruction) && FamilyOf(instruction.opcode) != OpFamily::kPlumbing;
 }
 
+void SetResult(Module& module, Instruction* root) {
+  if (module.entry_layout) module.entry_layout->result = root->shape;
+  module.entry->root = root;
+  // Aliases and the like speak of the old result.
+  std::erase_if(module.raw, [](const RawAttribute& raw) {
+    return raw.name != "replica_count" && raw.name != "num_partitions" && raw.name != "frontend_attributes";
+  });
+}
+
 Module WithEveryValueReturned(const Module& module) {
   Module exposed = module;
   Instruction root{.opcode = Opcode::kTuple};
@@ -86,12 +95,7 @@ Module WithEveryValueReturned(const Module& module) {
     Instruction* value = exposed.entry->instructions()[i].get();
     if (IsReturned(*value)) AddArraysTo(root, value, *exposed.entry);
   }
-  if (exposed.entry_layout) exposed.entry_layout->result = root.shape;
-  exposed.entry->root = exposed.entry->Add(std::move(root));
-  // Aliases and the like speak of the old result.
-  std::erase_if(exposed.raw, [](const RawAttribute& raw) {
-    return raw.name != "replica_count" && raw.name != "num_partitions" && raw.name != "frontend_attributes";
-  });
+  SetResult(exposed, exposed.entry->Add(std::move(root)));
   return exposed;
 }
 

@@ -68,9 +68,9 @@ ModuleComparison CompareWithLastDump(const Case& loaded, const DumpedCompilation
 
 Result Harness::Compare(const Module& after, const Contract& contract, const CompareOptions& options,
                         std::vector<Literal>* arguments) const {
-  const Watch watch(options_.watch);
   Verify(after, options_.check.oracle.limits);
-  ModuleComparison found = CompareModules(*case_, after, contract, options_.check, options);
+  ModuleComparison found =
+      Watched([&] { return CompareModules(*case_, after, contract, options_.check, options); });
   if (arguments != nullptr) *arguments = std::move(found.arguments);
   found.result.backend = "compared:" + ForDisplay(after.file.empty() ? after.name : after.file);
   found.result.replay.clear();

@@ -39,21 +39,24 @@ Harness Harness::Load(const std::filesystem::path& path, const CaseOptions& inpu
 }
 
 OracleResult Harness::RunOracle(std::string_view level) const {
-  const Watch watch(options_.watch);
-  return hloracle::RunOracle(WithLevel(case_->module, level), case_->arguments, options_.check.oracle);
+  return Watched([&] {
+    return hloracle::RunOracle(WithLevel(case_->module, level), case_->arguments, options_.check.oracle);
+  });
 }
 
 Execution Harness::RunOn(Backend& backend, std::string_view level) const {
-  const Watch watch(options_.watch);
-  return backend.Run(WithLevel(case_->module, level), case_->arguments, options_.check.oracle.limits);
+  return Watched([&] {
+    return backend.Run(WithLevel(case_->module, level), case_->arguments, options_.check.oracle.limits);
+  });
 }
 
 // A check that was cut short may leave its reference half made, so the next one starts afresh.
 Result Harness::WithChecker(const std::function<Result(Checker&)>& check) {
-  const Watch watch(options_.watch);
-  std::unique_ptr<Checker> checker =
-      checker_ ? std::move(checker_) : std::make_unique<Checker>(*case_, options_.check);
-  Result result = check(*checker);
+  std::unique_ptr<Checker> checker = std::move(checker_);
+  Result result = Watched([&] {
+    if (!checker) checker = std::make_unique<Checker>(*case_, options_.check);
+    return check(*checker);
+  });
   checker_ = std::move(checker);
   // No command leads to a case that is only in memory.
   if (case_->command_words.empty()) result.replay.clear();
@@ -70,36 +73,34 @@ Result Harness::Check(const std::vector<Literal>& outputs, const Contract& contr
 }
 
 Result Harness::Explain(Backend& backend, std::string_view level, const ExplainOptions& explain) const {
-  const Watch watch(options_.watch);
   CheckOptions options = options_.check;
   options.explain = true;
   options.trace = explain.trace;
-  Execution ran;
-  Result result = Checker(*case_, options).Check(backend, level, &ran);
-  if (case_->command_words.empty()) result.replay.clear();
-  if (result.outputs.empty()) return result;
-  const Contract contract = ContractOr(options.contract, backend.Info().contract);
-  AddExplanation(*case_, backend, ran.outputs, contract, options.oracle.limits, explain.advice, result);
-  return result;
+  return Watched([&] {
+    Execution ran;
+    Result result = Checker(*case_, options).Check(backend, level, &ran);
+    if (case_->command_words.empty()) result.replay.clear();
+    if (result.outputs.empty()) return result;
+    const Contract contract = ContractOr(options.contract, backend.Info().contract);
+    AddExplanation(*case_, backend, ran.outputs, contract, options.oracle.limits, explain.advice, result);
+    return result;
+  });
 }
 
 Advice Harness::Advise(Backend& backend, const AdviseOptions& options) const {
   for (const std::vector<Literal>& arguments : options.further_arguments)
     RequireArraysOf(ArgumentArraysOf(case_->module), arguments, "further argument");
-  const Watch watch(options_.watch);
-  return hloracle::Advise(*case_, backend, options, options_.check);
+  return Watched([&] { return hloracle::Advise(*case_, backend, options, options_.check); });
 }
 
 Reduction Harness::Reduce(Backend& backend, ReduceOptions options) const {
-  const Watch watch(options_.watch);
   options.check = options_.check;
-  return ReduceFailure(*case_, backend, options);
+  return Watched([&] { return ReduceFailure(*case_, backend, options); });
 }
 
 Reduction Harness::Reduce(const std::string& command, double timeout_seconds, ReduceOptions options) const {
-  const Watch watch(options_.watch);
   options.check = options_.check;
-  return ReduceWithCommand(*case_, command, timeout_seconds, options);
+  return Watched([&] { return ReduceWithCommand(*case_, command, timeout_seconds, options); });
 }
 
 }  // namespace hloracle

@@ -34,14 +34,20 @@ std::vector<ActualOutputs> ReadActualOutputs(const std::vector<std::filesystem::
   const auto is_whole = [&](const std::filesystem::path& path) {
     return is_folder(path) || (path.extension() == ".npz" && CountArrays(path) == shapes.size());
   };
+  const auto read = [&](std::vector<std::filesystem::path> given,
+                        const std::vector<std::filesystem::path>& files) {
+    ActualOutputs actual{std::move(given), {}, std::vector<FileStamp>(files.begin(), files.end())};
+    actual.outputs = ReadArrays(files, shapes);
+    return actual;
+  };
   if (std::ranges::none_of(paths, is_folder) && (paths.size() < 2 || !std::ranges::all_of(paths, is_whole)))
-    return {{paths, ReadArrays(paths, shapes)}};
+    return {read(paths, paths)};
   std::vector<ActualOutputs> results;
   for (const std::filesystem::path& path : paths) {
     const auto files = is_folder(path) ? OutputFilesIn(path, note) : std::vector{path};
     Require(!is_folder(path) || files.size() == shapes.size(),
             "{} holds {} outputs, but the module returns {}", path.string(), files.size(), shapes.size());
-    results.push_back({{path}, ReadArrays(files, shapes)});
+    results.push_back(read({path}, files));
   }
   return results;
 }

@@ -7,12 +7,14 @@
 #include <vector>
 
 #include "interpreter/hlo/module.h"
+#include "interpreter/support/files.h"
 
 namespace hloracle {
 
 struct ActualOutputs {
   std::vector<std::filesystem::path> paths;  // as they were given
   std::vector<Literal> outputs;
+  std::vector<FileStamp> files;
 };
 
 // A folder of actualN.npy or outN.npy is one result, and so is an .npz file with every output. Otherwise the

@@ -55,8 +55,11 @@ void WriteCallMeanings(const std::filesystem::path& folder, const Module& module
     WriteFile(MeaningFile(folder, i),
               fmt::format("{}{}\n{}", kTargetLine, meaning.target, ToString(*meaning.module)));
   }
-  for (size_t stale = module.call_meanings.size(); std::filesystem::remove(MeaningFile(folder, stale));)
-    ++stale;
+  for (size_t stale = module.call_meanings.size(); std::filesystem::exists(MeaningFile(folder, stale));
+       ++stale) {
+    if (ReadTextFile(MeaningFile(folder, stale)).starts_with(kTargetLine))
+      std::filesystem::remove(MeaningFile(folder, stale));
+  }
 }
 
 void ReadCallMeanings(const std::filesystem::path& folder, Module& module, const Limits& limits) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "conformance/inputs/inputs.h"
+#include "interpreter/support/files.h"
 #include "interpreter/support/limits.h"
 
 namespace hloracle {
@@ -20,6 +21,7 @@ struct Case {
   // The outputs that a snapshot has recorded for these arguments, and the contract of its platform.
   std::optional<std::vector<Literal>> recorded;
   std::string recorded_contract;
+  std::vector<FileStamp> argument_files;
 };
 
 struct CaseOptions {
@@ -30,6 +32,12 @@ struct CaseOptions {
   bool for_judging = false;                      // if so, a module that is too large to judge is refused
   std::function<void(const std::string&)> note;  // hears of files that may not be read as they were meant
   std::vector<std::string> custom_calls;  // "TARGET=FILE": the module in FILE says what TARGET computes
+  // Generate the arguments even if the case has its own. Another `kind` than the default asks for that too,
+  // and so does another `seed`, unless it is also the seed of further inputs.
+  bool generate = false;
+  bool seeds_further_inputs = false;
+  // Large files are then read where they are, and one that is cut short while in use raises SIGBUS.
+  bool maps_files = false;
 };
 
 // From a program in any format that hloracle reads, a folder with module.hlo and arg0.npy, arg1.npy…, or a

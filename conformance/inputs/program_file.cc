@@ -45,16 +45,26 @@ Module ConvertWithJaxlib(std::string_view kind, std::string_view content, const 
   return ParseModule(ReadTextFile(output), path.string() + " (as HLO)", options.limits);
 }
 
-bool HaveShapes(const std::vector<Literal>& arrays, const std::vector<Shape>& shapes) {
-  return std::ranges::equal(arrays, shapes, [](const Literal& array, const Shape& shape) {
-    return Compatible(array.shape(), shape);
+// XLA records a token as pred[0], or not at all, and a case leaves it out. False if the arrays do not fit.
+bool FitTo(const Shape& shape, std::optional<std::vector<Literal>>& arrays) {
+  if (!arrays) return true;
+  std::vector<Shape> leaves = shape.Leaves();
+  const bool has_tokens = arrays->size() == leaves.size();
+  for (size_t i = leaves.size(); i-- > 0;) {
+    if (leaves[i].is_array()) continue;
+    leaves.erase(leaves.begin() + static_cast<ptrdiff_t>(i));
+    if (has_tokens) arrays->erase(arrays->begin() + static_cast<ptrdiff_t>(i));
+  }
+  return std::ranges::equal(*arrays, leaves, [](const Literal& array, const Shape& leaf) {
+    return Compatible(array.shape(), leaf);
   });
 }
 
-bool Fits(const Snapshot& snapshot, const Module& module) {
+std::optional<Snapshot> FittedTo(const Module& module, Snapshot snapshot) {
   const ProgramShape signature = module.entry->Signature();
-  return (!snapshot.arguments || HaveShapes(*snapshot.arguments, signature.ArgumentArrays())) &&
-         (!snapshot.results || HaveShapes(*snapshot.results, signature.ResultArrays()));
+  const bool fits = FitTo(Shape::Tuple(signature.parameters), snapshot.arguments) &&
+                    FitTo(signature.result, snapshot.results);
+  return fits ? std::optional(std::move(snapshot)) : std::nullopt;
 }
 
 // Against the optimised module, a fault of the compiler's passes would go unseen.
@@ -67,7 +77,8 @@ Module ModuleOfSnapshot(const Snapshot& snapshot, const std::filesystem::path& p
   for (const std::filesystem::path& file : OriginalsOf(path)) {
     try {
       Module original = ReadProgramFile(file, options).module;
-      Require(Fits(snapshot, original), "{} has other shapes than the snapshot", file.string());
+      Require(FittedTo(original, snapshot).has_value(), "{} has other shapes than the snapshot",
+              file.string());
       CheckRunnable(original, options.limits);
       note(fmt::format("the module is {}, from before optimisation", file.string()));
       return original;
@@ -83,6 +94,7 @@ Module ModuleOfSnapshot(const Snapshot& snapshot, const std::filesystem::path& p
 std::string ContractOfPlatform(std::string platform) {
   std::ranges::transform(platform, platform.begin(), [](unsigned char c) { return std::tolower(c); });
   if (platform.starts_with("tpu")) return "tpu";
+  if (platform == "rocm") return "xla-rocm";
   return platform.empty() || platform == "cpu" || platform == "host" ? "xla-cpu" : "xla-gpu";
 }
 
@@ -104,7 +116,8 @@ std::optional<ProgramFile> ReadBinaryProgram(const std::filesystem::path& path,
     Module module = ModuleOfSnapshot(*snapshot, path, options);
     if (snapshot->arguments && DevicesOf(module).per_device)
       throw Unsupported("{}: it records only one of the devices that its module runs on", path.string());
-    Require(Fits(*snapshot, module), "{}: the snapshot's arrays do not fit its module", path.string());
+    snapshot = FittedTo(module, *std::move(snapshot));
+    Require(snapshot.has_value(), "{}: the snapshot's arrays do not fit its module", path.string());
     return ProgramFile{std::move(module), std::move(snapshot->arguments), std::move(snapshot->results),
                        ContractOfPlatform(snapshot->platform)};
   }

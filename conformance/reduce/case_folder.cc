@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <regex>
 #include <set>
 
 #include "backends/external/devices_file.h"
@@ -25,15 +26,10 @@ namespace fs = std::filesystem;
 constexpr std::string_view kAccountMark = "<!-- hloracle reduce, format 1 -->\n";
 
 bool IsReductionFile(const std::string& name) {
-  for (const std::string_view stem : {"arg", "want", "actual"}) {
-    if (name.starts_with(stem) && name.ends_with(".npy") &&
-        name.find_first_not_of("0123456789", stem.size()) == name.size() - 4) {
-      return true;
-    }
-  }
-  return name.starts_with(kCopiedContractStem) || name.starts_with(kCallMeaningStem) ||
-         name == "module.hlo" || name == "optimized.hlo" || name == "README.md" || name == "repro.py" ||
-         name == "xla_devices.py" || name == kDevicesFile;
+  static const std::regex names(fmt::format(
+      R"((arg|want|actual)\d+\.npy|{}\d+\.json|{}\d+\.hlo|(module|optimized)\.hlo|README\.md|(repro|xla_devices)\.py|{})",
+      kCopiedContractStem, kCallMeaningStem, kDevicesFile));
+  return std::regex_match(name, names);
 }
 
 // Longer fences than any in the text keep it from ending the block.
@@ -161,10 +157,11 @@ void CheckOutputFolder(const fs::path& folder) {
   RequireWritableFolder(WithoutTrailingSlash(folder).parent_path());  // the folder is replaced as a whole
   Require(!(fs::current_path() / "").string().starts_with((WithoutTrailingSlash(folder) / "").string()),
           "{} holds the current folder; name a new one for the reduced case", folder.string());
-  if (fs::exists(folder / "README.md") && ReadTextFile(folder / "README.md").starts_with(kAccountMark))
-    return;
+  const std::string account = fs::exists(folder / "README.md") ? ReadTextFile(folder / "README.md") : "";
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    Require(!IsReductionFile(entry.path().filename().string()),
+    const std::string name = entry.path().filename();
+    const bool is_listed = !name.ends_with(".npy") || account.find("\n" + name) != std::string::npos;
+    Require(!IsReductionFile(name) || (account.starts_with(kAccountMark) && is_listed),
             "{} would be overwritten, and is not from an earlier reduction; name another folder",
             entry.path().string());
   }
@@ -177,7 +174,11 @@ void WriteCaseFolder(const fs::path& folder, const Case& reduced, const Observat
     return target.parent_path() / fmt::format(".{}.{}.{}", target.filename().string(), getpid(), suffix);
   };
   try {
+    fs::create_directories(beside("new"));
+    TakePermissions(beside("new"), target);
     WriteContents(beside("new"), reduced, seen, provenance);
+    for (const fs::path& file : fs::directory_iterator(beside("new")))
+      TakePermissions(file, target / file.filename());
   } catch (const Error&) {
     fs::remove_all(beside("new"));
     throw;

@@ -5,6 +5,7 @@
 #include "conformance/contract/op_rules.h"
 #include "conformance/sample/tagged_domain.h"
 #include "interpreter/custom/linear_algebra.h"
+#include "interpreter/custom/table.h"
 #include "interpreter/oracle/scalar_ops.h"
 
 namespace hloracle {
@@ -45,8 +46,8 @@ OutputPath OwnPath(const Instruction& step) {
                         step.shape.dims[step.attributes.index] > int64_t{1}
                                                                      << FormatOf(step.shape.type).precision};
     case OpFamily::kCustom:
-      return IsLinearAlgebraStep(step) ? OutputPath{.rounds = true, .jumps = true, .chooses = true}
-                                       : OutputPath{};
+      if (IsLinearAlgebraStep(step)) return {.rounds = true, .jumps = true, .chooses = true};
+      return {.rounds = FindCustomCall(step) != nullptr && FindCustomCall(step)->rounds};
     case OpFamily::kPlumbing:
     case OpFamily::kControl:
     case OpFamily::kCollective:

@@ -111,6 +111,9 @@ void ReadExpectationField(const std::string& word, Expectation& expected) {
       {"ulp", [&] { expected.max_ulp = StoredNumber<double>(value); }},
       {"bits", [&] { expected.correct_bits = StoredNumber<double>(value); }},
       {"checked", [&] { expected.checked_bits = StoredNumber<double>(value); }},
+      {"failed-outputs", [&] { expected.failed_outputs = StoredNumber<int64_t>(value); }},
+      {"failed", [&] { expected.failed_elements = StoredNumber<int64_t>(value); }},
+      {"nonfinite", [&] { expected.nonfinite_mismatches = StoredNumber<int64_t>(value); }},
       {"copies", [&] { layout().copies = StoredNumber<int64_t>(value); }},
       {"bytes", [&] { layout().bytes = StoredNumber<int64_t>(value); }},
       {"fused-copies", [&] { layout().fused_copies = StoredNumber<int64_t>(value); }},
@@ -120,10 +123,9 @@ void ReadExpectationField(const std::string& word, Expectation& expected) {
       {"layout", [&] { layout().layouts.push_back(value); }},
       {"known", [&] { expected.reason = value; }}};
   const auto reader = readers.find(name);
-  Require(reader != readers.end(),
-          "unknown field '{:.40}'; the fields are ulp, bits, checked, copies, bytes, fused-copies, "
-          "fused-bytes, padding, source, layout and known",
-          name);
+  std::vector<std::string> names;
+  for (const auto& [known, read] : readers) names.push_back(known);
+  Require(reader != readers.end(), "unknown field '{:.40}'; the fields are {}", name, Join(names, ", "));
   reader->second();
 }
 
@@ -140,6 +142,9 @@ std::string ExpectationText(const Expectation& expected) {
   if (expected.max_ulp) text += fmt::format(" ulp={:.3g}", std::min(*expected.max_ulp, DBL_MAX / 2));
   if (expected.correct_bits) text += fmt::format(" bits={:.1f}", std::max(*expected.correct_bits, -9999.0));
   if (expected.checked_bits) text += " checked=" + CheckedBitsText(expected.checked_bits);
+  if (expected.failed_outputs) text += fmt::format(" failed-outputs={}", *expected.failed_outputs);
+  if (expected.failed_elements) text += fmt::format(" failed={}", *expected.failed_elements);
+  if (expected.nonfinite_mismatches) text += fmt::format(" nonfinite={}", *expected.nonfinite_mismatches);
   if (const auto& layout = expected.layout) {
     text += fmt::format(" copies={}", layout->copies);
     if (layout->bytes != 0) text += fmt::format(" bytes={}", layout->bytes);

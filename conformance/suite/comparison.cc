@@ -95,6 +95,20 @@ void FindCoverageDifferences(const Expectation& was, const Result& result, Diffe
                              CheckedBitsText(was.checked_bits), CheckedBitsText(result.checked_bits)));
 }
 
+// A line of release 0.1 has no counts, but it still shows when no number is left in the outputs.
+void FindFailureDifferences(const Expectation& was, const Expectation& now, Differences& found) {
+  if (was.verdict != Verdict::kFail || now.verdict != Verdict::kFail) return;
+  for (const auto& [what, count] : {std::pair{"failed outputs", &Expectation::failed_outputs},
+                                    {"failed elements", &Expectation::failed_elements},
+                                    {"wrong NaNs and infinities", &Expectation::nonfinite_mismatches}}) {
+    if (!(was.*count) || !(now.*count) || was.*count == now.*count) continue;
+    (now.*count > was.*count ? found.worse : found.better)
+        .push_back(fmt::format("{} {} -> {}", what, *(was.*count), *(now.*count)));
+  }
+  if (was.max_ulp && !now.max_ulp && now.nonfinite_mismatches > 0)
+    found.worse.emplace_back("every element that had an error is now a NaN or an infinity");
+}
+
 bool HasRun(Verdict verdict) { return verdict != Verdict::kUnsupported && verdict != Verdict::kError; }
 
 void FindVerdictDifferences(Verdict was, Verdict now, Differences& found) {
@@ -110,7 +124,7 @@ std::vector<std::string> ChangedOutputs(const Result& was, const Result& now) {
   std::vector<std::string> names;
   for (size_t i = 0; i < now.outputs.size(); ++i) {
     if (i >= was.outputs.size() || was.outputs[i].digest != now.outputs[i].digest)
-      names.push_back(now.outputs[i].path.empty() ? fmt::format("out{}", i) : now.outputs[i].path);
+      names.push_back(OutputName(static_cast<int64_t>(i), now.outputs[i].path));
   }
   return names;
 }
@@ -145,6 +159,12 @@ Expectation ExpectationOf(const Result& result) {
   const ErrorSummary errors = SummaryOfErrors(result);
   Expectation expected{result.verdict,     errors.max_ulp, errors.correct_bits, result.layout, "",
                        result.checked_bits};
+  if (result.verdict == Verdict::kFail) {
+    if (!result.outputs.empty())
+      expected.failed_outputs = std::ranges::count(result.outputs, Verdict::kFail, &OutputResult::verdict);
+    expected.failed_elements = result.failed_elements;
+    expected.nonfinite_mismatches = result.nonfinite_mismatches;
+  }
   if (expected.layout)
     std::erase_if(expected.layout->layouts, [](const std::string& line) { return line == InRowMajor(line); });
   if (IsFailure(result.verdict) && result.comparison && result.comparison->expected &&
@@ -157,9 +177,8 @@ Comparison Compare(const Result& result, const std::optional<Expectation>& expec
   if (!expected) return {};
   Differences found;
   FindVerdictDifferences(expected->verdict, result.verdict, found);
-  // A failure that returns rubbish may return other rubbish next time.
-  const bool was_rubbish = IsFailure(expected->verdict) && expected->correct_bits.value_or(0) < 8;
-  if (!was_rubbish) FindAccuracyDifferences(*expected, result, found);
+  FindFailureDifferences(*expected, ExpectationOf(result), found);
+  FindAccuracyDifferences(*expected, result, found);
   FindCoverageDifferences(*expected, result, found);
   if (expected->layout && result.layout) FindLayoutDifferences(*expected->layout, *result.layout, found);
   if (expected->layout && !result.layout && HasRun(result.verdict))

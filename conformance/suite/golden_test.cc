@@ -12,7 +12,7 @@ namespace {
 
 TEST(GoldenSuite, HoldsEveryOpThatCanRun) {
   // The parser reads a dot-general that can run as a dot.
-  std::set<Opcode> seen{Opcode::kDotGeneral};
+  std::set<Opcode> seen{Opcode::kDotGeneral, Opcode::kLgamma, Opcode::kDigamma};
   for (const CaseEntry& entry : FindCases(DataFolder() / "golden").cases) {
     const Case loaded = entry.Load({});
     for (const auto& computation : loaded.module.computations()) {

@@ -21,10 +21,11 @@ std::string HashOfArrays(const std::vector<Literal>& arrays, std::string_view st
   return fmt::format("{:016x}", hash);
 }
 
-// A line from before checked bits were recorded gains them.
+// A line that lacks its checked bits, or the counts of its failure, gains them.
 bool LineStillHolds(const Result& result) {
   return result.comparison && result.comparison->expected && result.comparison->changes.empty() &&
-         (result.comparison->expected->checked_bits || !result.checked_bits);
+         (result.comparison->expected->checked_bits || !result.checked_bits) &&
+         (result.comparison->expected->failed_elements || result.verdict != Verdict::kFail);
 }
 
 Expectation NewLine(const Result& result, const std::string& reason, RecordChanges& changes) {

@@ -54,6 +54,8 @@ void AllowedOutputs::Prove(std::vector<OutputEvidence>& evidence) {
     bound_ = std::make_unique<ProvenBound>(module_, arguments_, contract_, limits_);
   } catch (const LimitError&) {
     return;  // The samples judge alone.
+  } catch (const Unsupported&) {
+    return;  // It met a call that the reference does not reach.
   }
   for (size_t o = 0; o < evidence.size(); ++o)
     evidence[o].proven = ProvenElementsOf(*bound_, o, reference_.Output(o));
@@ -74,6 +76,8 @@ std::optional<Sample> AllowedOutputs::TrySample(const ExecutionStyle& style) con
   try {
     return RunSample(module_, arguments_, contract_, style, limits_, plan_.most_instructions);
   } catch (const LimitError&) {
+    return std::nullopt;
+  } catch (const Unsupported&) {
     return std::nullopt;
   }
 }

@@ -1,6 +1,7 @@
 #include "conformance/verdict/checker.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "backends/external/runner_name.h"
 #include "backends/layout/audit.h"
@@ -10,6 +11,7 @@
 #include "conformance/explain/blame.h"
 #include "conformance/explain/origin.h"
 #include "conformance/verdict/devices.h"
+#include "conformance/verdict/notes.h"
 #include "interpreter/custom/random_bits.h"
 #include "interpreter/devices/devices.h"
 #include "interpreter/hlo/printer.h"
@@ -51,7 +53,7 @@ void CheckRandomBitsAreFixed(const Module& module, const Contract& contract) {
         any->name);
   }
   const Instruction* open = FindGenerator(module, "rng_default");
-  if (open == nullptr || contract.name.starts_with("xla-")) return;
+  if (open == nullptr || contract.default_generator_is_philox) return;
   throw Unsupported(
       "'{}' leaves its generator to the platform, and the outputs do not fit Philox, which XLA takes on a "
       "CPU or GPU; ask for rng_philox",
@@ -68,6 +70,25 @@ void FailOnTracedFault(const Module& module, Result& result) {
   result.message = fmt::format("the outputs hide it, but '{}' breaks the contract on its own operands",
                                failed->instruction);
   result.blame = BlameOn(module, *module.entry->Find(failed->instruction));
+}
+
+// For a caller to whom these are a fault even where the program asks for them.
+void FailOnNonfinite(const std::vector<Literal>& outputs, Result& result) {
+  for (size_t o = 0; o < result.outputs.size(); ++o) {
+    OutputResult& output = result.outputs[o];
+    int64_t count = 0;
+    for (int64_t i = 0; i < outputs[o].size(); ++i)
+      count +=
+          std::isfinite(outputs[o].complex(i).real()) && std::isfinite(outputs[o].complex(i).imag()) ? 0 : 1;
+    if (count == 0 || output.verdict == Verdict::kFail) continue;
+    output.verdict = Verdict::kFail;
+    output.message = fmt::format("a NaN or an infinity in {} of {}, and --finite allows none", count,
+                                 CountOfElements(output.elements));
+    result.failed_elements += output.failed_elements = count;
+    if (std::exchange(result.verdict, Verdict::kFail) == Verdict::kFail) continue;
+    result.evidence = "proven";
+    result.message = (outputs.size() > 1 ? fmt::format("out{}: ", o) : "") + output.message;
+  }
 }
 
 // The start of each argument tells one draw from another, and spares reading a model's weights again.
@@ -108,6 +129,7 @@ void Checker::Label(Result& result, std::string_view level) const {
     result.hlo = result.hlo.substr(0, result.hlo.rfind('\n', kMostHloBytes)) + "\n// ...\n";
   result.replay = "hloracle check " + case_.command_words;
   if (level != kAsWritten) result.replay += fmt::format(" --precision {}", level);
+  if (options_.finite) result.replay += " --finite";
   const JudgeOptions& judging = options_.judging;
   if (judging.min_bits != JudgeOptions{}.min_bits)
     result.replay += fmt::format(" --min-bits {}", judging.min_bits);
@@ -192,7 +214,14 @@ Result Checker::Check(Backend& backend, std::string_view level, Execution* execu
     CheckLevelApplies(case_.module, level);
     ran = backend.Run(module, case_.arguments, options_.oracle.limits);
     result = Assess(ran.outputs, contract, level);
+    for (size_t i = 0; i < ran.other_copies.size() && result.verdict != Verdict::kFail; ++i) {
+      Result other = Assess(ran.other_copies[i], contract, level);
+      if (other.verdict != Verdict::kFail) continue;
+      result = std::move(other);
+      result.message = fmt::format("the devices' copies differ, and in copy {}: {}", i + 1, result.message);
+    }
     Investigate(backend, contract, level, result);
+    if (options_.finite) FailOnNonfinite(ran.outputs, result);
     result.device_instructions = ran.device_instructions;
     result.transfer_bytes = ran.transfer_bytes;
     if (ran.compiled) {
@@ -225,6 +254,7 @@ Result Checker::CheckOutputs(const std::vector<Literal>& outputs, const Contract
   try {
     CheckLevelApplies(case_.module, level);
     result = Assess(outputs, contract, level);
+    if (options_.finite) FailOnNonfinite(outputs, result);
   } catch (const Unsupported& error) {
     result = Unjudged(Verdict::kUnsupported, error.what());
   }

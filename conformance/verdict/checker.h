@@ -24,6 +24,7 @@ struct CheckOptions {
   bool explain = true;
   bool trace = false;
   JudgeOptions judging;
+  bool finite = false;  // a NaN or an infinity in an output fails, even if the program asks for it
 };
 
 // The reference is computed once, and serves every backend and level. The case must outlive this.

@@ -71,7 +71,7 @@ void FailWhereCopiesDiffer(const Module& module, const std::vector<Literal>& out
     output.message = difference;
     if (std::exchange(result.verdict, Verdict::kFail) == Verdict::kFail) continue;
     result.evidence = "proven";
-    result.message = fmt::format("output {}: {}", i, difference);
+    result.message = fmt::format("out{}: {}", i, difference);
   }
 }
 

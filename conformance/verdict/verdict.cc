@@ -122,9 +122,9 @@ void SumUpFigures(const std::vector<JudgedOutput>& outputs, Result& result) {
 }
 
 void TakeWorstVerdict(const std::vector<JudgedOutput>& outputs, Result& result) {
-  if (result.elements == 0) {
+  if (outputs.empty()) {
     result.verdict = Verdict::kInconclusive;
-    result.message = "there are no output elements to compare";
+    result.message = "there are no outputs to compare";
     return;
   }
   const auto severity = [](const JudgedOutput& output) {

@@ -121,6 +121,14 @@ class Harness {
 
  private:
   Harness(Case loaded, HarnessOptions options);
+  // Runs the work under the watch, and throws InputError if a file of arguments has changed meanwhile.
+  template <typename Work>
+  auto Watched(const Work& work) const {
+    const Watch watch(options_.watch);
+    auto result = work();
+    for (const FileStamp& file : case_->argument_files) file.RequireUnchanged();
+    return result;
+  }
   Result WithChecker(const std::function<Result(Checker&)>& check);
 
   std::unique_ptr<const Case> case_;

@@ -11,7 +11,10 @@ Op PassOperandOn(Builder& /*builder*/, const Instruction& /*call*/, const Ops& o
 }
 
 Op NothingOfShape(Builder& builder, const Shape& shape) {
-  Require(!shape.is_array(), "it returns what the host's code computes; --custom-call gives that a meaning");
+  Require(
+      !shape.is_array(),
+      "it returns what the host's code computes, as a kernel in Pallas's TPU interpret mode does; say what "
+      "that is with --custom-call TARGET=FILE, or give its outputs to a plain program with --actual");
   if (!shape.is_tuple()) return builder.AfterAll({});
   Ops elements;
   for (const Shape& element : shape.elements) elements.push_back(NothingOfShape(builder, element));
@@ -20,6 +23,12 @@ Op NothingOfShape(Builder& builder, const Shape& shape) {
 
 Op SkipCallback(Builder& builder, const Instruction& call, const Ops& /*operands*/) {
   return NothingOfShape(builder, call.shape);
+}
+
+// With one device there is nothing to partition.
+Op CallWrappedFunction(Builder& builder, const Instruction& call, const Ops& operands) {
+  Require(call.called.size() == 1, "it does not name the function that it wraps");
+  return builder.Call(call.called[0], operands);
 }
 
 }  // namespace
@@ -33,8 +42,14 @@ CustomCalls AnnotationCalls() {
   for (const char* target :
        {"xla_ffi_python_cpu_callback", "xla_ffi_python_gpu_callback", "xla_python_cpu_callback",
         "xla_python_gpu_callback", "xla_ffi_partitioned_python_cpu_callback",
-        "xla_ffi_partitioned_python_gpu_callback"})
-    rows.push_back({target, SkipCallback});
+        "xla_ffi_partitioned_python_gpu_callback", "xla_buffer_python_cpu_callback",
+        "xla_buffer_python_gpu_callback", "xla_buffer_python_gpu_callback_cmd_buffer"})
+    rows.push_back({.target = target, .expand = SkipCallback, .needs_own_process = true});
+  for (const char* target : {"Pin", "Unpin", "InspectSharding"})
+    rows.push_back({.target = target, .expand = PassOperandOn, .needs_own_process = true});
+  rows.push_back(
+      {.target = "CustomSPMDPartitioning", .expand = CallWrappedFunction, .needs_own_process = true});
+  rows.push_back({"dce_sink", SkipCallback});
   return rows;
 }
 

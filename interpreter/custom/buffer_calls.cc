@@ -58,6 +58,7 @@ Op Unwritten(Builder& builder, const Shape& shape) {
 CustomCalls BufferCalls() {
   return {{.target = kUnspecifiedTarget, .steps = MarkUnspecified, .check = CheckUnspecified},
           {"AllocateBuffer", ExpandAllocateBuffer},
+          {.target = "CreateBuffer", .expand = ExpandAllocateBuffer, .needs_own_process = true},
           {"X64Combine", ExpandX64Combine},
           {"X64SplitLow", ExpandX64Split<Opcode::kReal>},
           {"X64SplitHigh", ExpandX64Split<Opcode::kImag>}};

@@ -1,4 +1,7 @@
 // cuDNN's convolutions. The window and the labels of a backward one are those of the forward one.
+#include <map>
+#include <regex>
+
 #include "interpreter/custom/epilogue.h"
 #include "interpreter/custom/table.h"
 #include "interpreter/hlo/shape_inference.h"
@@ -15,7 +18,7 @@ std::string CudnnField(const CallConfig& config, const std::string& name) {
 // The forward convolution of these shapes, checked to fit them.
 Attributes ForwardConvolution(const Instruction& call, const Shape& input, const Shape& filter,
                               const Shape& output) {
-  Require(IsFloat(input.type) && IsFloat(output.type), "only convolutions of floats are known");
+  Require(IsFloat(input.type) || input.type == Type::kS8, "only convolutions of floats and of s8 are known");
   Instruction lhs{.shape = input};
   Instruction rhs{.shape = filter};
   const Instruction forward{.opcode = Opcode::kConvolution,
@@ -31,15 +34,18 @@ Attributes ForwardConvolution(const Instruction& call, const Shape& input, const
 
 Op ConvolveAndScale(Builder& b, const Instruction& call, Ops factors, Attributes attributes) {
   const CallConfig config(call);
-  Op sums = b.Emit({.opcode = Opcode::kConvolution,
-                    .shape = Shape(epilogue::WorkingType(FirstResultOf(call).type), {}),
-                    .operands = std::move(factors),
-                    .attributes = std::move(attributes)});
-  return epilogue::Scaled(b, sums, config.Number(CudnnField(config, "conv_result_scale"), 1));
+  const bool of_integers = IsInteger(factors[0]->shape.type);
+  Op sums =
+      b.Emit({.opcode = Opcode::kConvolution,
+              .shape = Shape(of_integers ? Type::kS32 : epilogue::WorkingType(FirstResultOf(call).type), {}),
+              .operands = std::move(factors),
+              .attributes = std::move(attributes)});
+  return epilogue::Scaled(b, of_integers ? b.Convert(sums, Type::kF32) : sums,
+                          config.Number(CudnnField(config, "conv_result_scale"), 1));
 }
 
 Op StoreConvolution(Builder& b, const Instruction& call, Op result) {
-  return WithScratch(b, call, {b.Convert(result, FirstResultOf(call).type)});
+  return WithScratch(b, call, {epilogue::Stored(b, result, FirstResultOf(call).type)});
 }
 
 Op ExpandConvForward(Builder& b, const Instruction& call, const Ops& operands) {
@@ -72,6 +78,47 @@ Op ExpandConvBiasActivation(Builder& b, const Instruction& call, const Ops& oper
   if (operands.size() == 4 && side_scale != 0) x = epilogue::PlusScaled(b, x, operands[3], side_scale);
   x = epilogue::PlusBias(b, x, operands[2], forward.convolution.output_feature);
   return StoreConvolution(b, call, Activated(b, x, config));
+}
+
+// The graph is a list of "ID:[TYPE]OP(ID,…);". An op of two operands that names one takes the call's next.
+// The result is the last node that is no `amax`, and those follow it.
+Op ExpandConvGraph(Builder& b, const Instruction& call, const Ops& operands) {
+  static const std::regex node(R"((\d{1,20}):\[\w{1,20}\](\w{1,20})\((\d{0,20}),?(\d{0,20})\))");
+  static const std::map<std::string, Opcode> binary{{"add", Opcode::kAdd},
+                                                    {"scale", Opcode::kMultiply},
+                                                    {"invscale", Opcode::kDivide},
+                                                    {"min", Opcode::kMinimum},
+                                                    {"max", Opcode::kMaximum}};
+  Require(operands.size() >= 2, "it has no filter");
+  const CallConfig config(call);
+  const Attributes forward =
+      ForwardConvolution(call, operands[0]->shape, operands[1]->shape, FirstResultOf(call));
+  Ops results{ConvolveAndScale(b, call, {operands[0], operands[1]}, forward)};
+  std::map<std::string, Op> nodes;
+  size_t used = 2;
+  const auto input = [&](const std::string& id) {
+    Require(id.empty() ? used < operands.size() : nodes.contains(id), "its graph lacks an operand");
+    return id.empty() ? b.Convert(operands[used++], results[0]->shape.type) : nodes[id];
+  };
+  for (const std::string& text : SplitAt(config.Text(CudnnField(config, "serialized_graph")), ';')) {
+    std::smatch parts;
+    if (text.empty()) continue;
+    Require(std::regex_match(text, parts, node), "'{:.40}' is no node of a graph", text);
+    const std::string op = parts[2];
+    if (op == "amax") {
+      results.push_back(epilogue::LargestSize(b, input(parts[3])));
+    } else if (op == "relu") {
+      results[0] = epilogue::Relu(b, input(parts[3]));
+    } else if (op != "conv") {
+      Require(binary.contains(op), "the op '{}' of its graph is unknown", op);
+      Op first = input(parts[3]);
+      results[0] = b.Binary(binary.at(op), first, input(parts[4]));
+    }
+    nodes[parts[1]] = results[0];
+  }
+  RequireArrayOperands(call, used);
+  results[0] = epilogue::Stored(b, results[0], FirstResultOf(call).type);
+  return WithScratch(b, call, results);
 }
 
 int64_t DilatedExtent(int64_t size, int64_t dilation) { return size == 0 ? 0 : (size - 1) * dilation + 1; }
@@ -135,6 +182,7 @@ Op ExpandConvBackwardFilter(Builder& b, const Instruction& call, const Ops& oper
 
 CustomCalls ConvolutionCalls() {
   return {{"__cudnn$convForward", ExpandConvForward},
+          {"__cudnn$convForwardGraph", ExpandConvGraph},
           {"__cudnn$convBiasActivationForward", ExpandConvBiasActivation},
           {"__cudnn$convBackwardInput", ExpandConvBackwardInput},
           {"__cudnn$convBackwardFilter", ExpandConvBackwardFilter}};

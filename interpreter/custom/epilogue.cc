@@ -27,4 +27,19 @@ Op Gelu(Builder& b, Op x) {
   return b.Mul(x, Scaled(b, b.Add(step, b.Scalar(x->shape.type, 1)), 0.5));
 }
 
+Op LargestSize(Builder& b, Op x) {
+  const Type type = x->shape.type;
+  const Ops start{b.Abs(x), b.Scalar(type, -HUGE_VAL)};
+  return b.Reduce({start[0]}, {start[1]}, b.ScalarComputation(Opcode::kMaximum, type),
+                  Sequence(x->shape.rank()));
+}
+
+Op Stored(Builder& b, Op x, Type type) {
+  if (IsInteger(type) && IsFloat(x->shape.type))
+    return b.Convert(b.Unary(Opcode::kRoundNearestEven, x), type);
+  if (!IsF8(type)) return b.Convert(x, type);
+  Op most = b.Scalar(x->shape.type, FormatOf(type).max());
+  return b.Convert(b.Clamp(b.Neg(most), x, most), type);
+}
+
 }  // namespace hloracle::epilogue

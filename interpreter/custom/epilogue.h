@@ -17,5 +17,8 @@ Op PlusBias(Builder& b, Op x, Op bias, int64_t dimension);
 Op Relu(Builder& b, Op x);
 // The approximation by tanh.
 Op Gelu(Builder& b, Op x);
+Op LargestSize(Builder& b, Op x);
+// NVIDIA's libraries round to the nearest, and saturate an integer or an f8.
+Op Stored(Builder& b, Op x, Type type);
 
 }  // namespace hloracle::epilogue

@@ -15,11 +15,6 @@ std::string InLowerCase(std::string text) {
   return text;
 }
 
-double LargestOfF8(Type type) {
-  Require(type == Type::kF8E4M3FN || type == Type::kF8E5M2, "a result of type {} is not known", Name(type));
-  return type == Type::kF8E4M3FN ? 448 : 57344;
-}
-
 class GemmCall {
  public:
   GemmCall(Builder& builder, const Instruction& call, Ops operands)
@@ -41,10 +36,10 @@ class GemmCall {
     if (c != nullptr) d = epilogue::PlusScaled(b_, d, c, beta);
     Ops extras;
     d = ApplyEpilogue(d, extras);
-    if (config_.Flag(prefix_ + "damax_output", false)) extras.push_back(LargestSize(d));
-    if (has_scales && BitWidth(result_.type) == 8) d = Saturated(b_.Mul(d, NextScale()));
+    if (config_.Flag(prefix_ + "damax_output", false)) extras.push_back(epilogue::LargestSize(b_, d));
+    if (has_scales && BitWidth(result_.type) == 8) d = b_.Mul(d, NextScale());
     RequireArrayOperands(call_, used_);
-    extras.insert(extras.begin(), b_.Convert(d, result_.type));
+    extras.insert(extras.begin(), epilogue::Stored(b_, d, result_.type));
     return WithScratch(b_, call_, extras);
   }
 
@@ -107,18 +102,6 @@ class GemmCall {
     Require(rest == "GELU" || rest == "GELU_AUX", "the epilogue '{:.40}' is unknown", epilogue_);
     if (rest == "GELU_AUX") extras.push_back(b_.Convert(x, result_.type));
     return epilogue::Gelu(b_, x);
-  }
-
-  Op LargestSize(Op x) {
-    const Type type = x->shape.type;
-    const Ops start{b_.Abs(x), b_.Scalar(type, -HUGE_VAL)};
-    return b_.Reduce({start[0]}, {start[1]}, b_.ScalarComputation(Opcode::kMaximum, type),
-                     Sequence(x->shape.rank()));
-  }
-
-  Op Saturated(Op x) {
-    Op most = b_.Scalar(x->shape.type, LargestOfF8(result_.type));
-    return b_.Clamp(b_.Neg(most), x, most);
   }
 
   Builder& b_;

@@ -4,38 +4,13 @@
 #include <set>
 
 #include "interpreter/custom/linear_algebra_steps.h"
+#include "interpreter/custom/matrices.h"
 #include "interpreter/support/error.h"
 #include "interpreter/walk/ops.h"
 
 namespace hloracle {
 namespace linalg {
 namespace {
-
-// LAPACK's options are letters, which jaxlib passes as numbers.
-char LetterOf(const Instruction& call, const std::string& name, std::string_view known) {
-  const auto letter = static_cast<char>(CallConfig(call).Integer(name));
-  Require(known.find(letter) != std::string_view::npos, "{} is none of the letters {}", name, known);
-  return letter;
-}
-
-bool ReadsLower(const Instruction& call) {
-  const CallConfig config(call);
-  return config.Has("uplo") ? LetterOf(call, "uplo", "LU") == 'L' : config.Flag("lower");
-}
-
-// A library that is handed rows for columns would work on the transpose.
-CustomCall ByColumns(CustomCall row) {
-  if (!row.check) return row;
-  row.check = [check = row.check](const Instruction& call) {
-    check(call);
-    const Shape a = ConstrainedOperandShape(call, call.operands.size() == 4 ? 3 : 0);
-    Dims order = Sequence(a.rank());
-    std::swap(order[a.rank() - 2], order.back());
-    const bool is_constrained = !FindRaw(call.raw, "operand_layout_constraints").empty();
-    Require(!is_constrained || IsStorageOrder(a, order), "its matrix is not stored by columns");
-  };
-  return row;
-}
 
 CustomCall PotrfRow(const std::string& target) {
   return {.target = target,
@@ -222,10 +197,9 @@ CustomCall PivotsToPermutationRow() {
   return {.target = "cu_lu_pivots_to_permutation", .steps = steps, .check = check};
 }
 
-CustomCalls LapackCalls(char type) {
+CustomCalls LapackCalls(Type type) {
   const auto named = [=](std::string_view real, std::string_view complex = "") {
-    return fmt::format("lapack_{}{}_ffi", type,
-                       (type == 'c' || type == 'z') && !complex.empty() ? complex : real);
+    return LapackTarget(type, IsComplex(type) && !complex.empty() ? complex : real);
   };
   return {PotrfRow(named("potrf")),
           {.target = named("trsm"), .expand = ExpandTrsm},
@@ -257,9 +231,9 @@ CustomCalls AllCalls() {
   CustomCalls rows = TpuCalls();
   rows.push_back(PivotsToPermutationRow());
   rows.push_back(SvdRow("cusolver_gesvd_ffi", false));
-  for (const CustomCalls& library :
-       {LapackCalls('s'), LapackCalls('d'), LapackCalls('c'), LapackCalls('z'), CudaCalls()})
-    std::ranges::transform(library, std::back_inserter(rows), ByColumns);
+  std::ranges::transform(CudaCalls(), std::back_inserter(rows), ByColumns);
+  for (const Type type : kLapackTypes)
+    std::ranges::transform(LapackCalls(type), std::back_inserter(rows), ByColumns);
   return rows;
 }
 

@@ -77,6 +77,48 @@ Equation EliminateOne(Domain& domain, Equation& upper, const Equation& lower, co
 
 }  // namespace
 
+char LetterOf(const Instruction& call, const std::string& name, std::string_view known) {
+  const auto letter = static_cast<char>(CallConfig(call).Integer(name));
+  Require(known.find(letter) != std::string_view::npos, "{} is none of the letters {}", name, known);
+  return letter;
+}
+
+bool ReadsLower(const Instruction& call) {
+  const CallConfig config(call);
+  return config.Has("uplo") ? LetterOf(call, "uplo", "LU") == 'L' : config.Flag("lower");
+}
+
+// A library that is handed rows for columns would work on the transpose.
+CustomCall ByColumns(CustomCall row) {
+  const auto require = [](const Instruction& call) {
+    Require(!call.operands.empty(), "it has no operands");
+    const Shape a = ConstrainedOperandShape(call, call.operands.size() == 4 ? 3 : 0);
+    if (a.rank() < 2 || FindRaw(call.raw, "operand_layout_constraints").empty()) return;
+    Dims order = Sequence(a.rank());
+    std::swap(order[a.rank() - 2], order.back());
+    Require(IsStorageOrder(a, order), "its matrix is not stored by columns");
+  };
+  if (row.check) {
+    row.check = [=, check = row.check](const Instruction& call) { check(call), require(call); };
+  } else {
+    row.expand = [=, expand = row.expand](Builder& builder, const Instruction& call, const Ops& operands) {
+      require(call);
+      return expand(builder, call, operands);
+    };
+  }
+  return row;
+}
+
+Op ResultsOf(Builder& builder, const Instruction& call, Ops results) {
+  Require(call.shape.elements.size() == results.size(), "it does not give {} arrays", results.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Shape& shape = call.shape.elements[i];
+    Require(shape.is_array(), "a result is not an array");
+    results[i] = results[i] != nullptr ? builder.Reshape(results[i], shape.dims) : builder.Full(shape, 0);
+  }
+  return builder.Tuple(results);
+}
+
 Decomposition ProblemFor(Decomposition::Kind kind, const Shape& shape) {
   const bool has_type = RealType(shape.type) == Type::kF32 || RealType(shape.type) == Type::kF64;
   Require(shape.rank() >= 2 && has_type && shape.element_count() > 0,

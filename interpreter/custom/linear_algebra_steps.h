@@ -7,6 +7,14 @@
 
 namespace hloracle::linalg {
 
+inline constexpr std::array kLapackTypes{Type::kF32, Type::kF64, Type::kC64, Type::kC128};
+
+// LAPACK's options are letters, which jaxlib passes as numbers.
+char LetterOf(const Instruction& call, const std::string& name, std::string_view known);
+bool ReadsLower(const Instruction& call);
+// The call's tuple, from arrays with the same elements. Null stands for zeros, such as an `info` of success.
+Op ResultsOf(Builder& builder, const Instruction& call, Ops results);
+
 // Throws InputError unless the shape is a batch of matrices, not empty, of a type that LAPACK has.
 Decomposition ProblemFor(Decomposition::Kind kind, const Shape& shape);
 // These sizes after the batch dimensions of `shape`.
@@ -26,6 +34,8 @@ Value Gtsv(Domain& domain, const Shape& shape, const Value& operands);
 // The permutation of `size` rows that each list of swaps comes to. Rows are counted from 0.
 ArrayPtr PermutationOfSwaps(Domain& domain, const ArrayPtr& swaps, int64_t batch, int64_t size);
 
+// The row, which then also refuses a matrix that is not stored by columns.
+CustomCall ByColumns(CustomCall row);
 // Rows for the TPU, before and after compiling.
 CustomCalls TpuCalls();
 // The row for a kind whose operands and results are those of Domain::Decompose.

@@ -55,7 +55,7 @@ Expansion ExpansionOf(const Instruction& instruction, const Computation& computa
   if (instruction.opcode == Opcode::kRngBitGenerator) return ExpandRandomBits;
   if (IsTiledBitcast(instruction)) return ExpandTiledBitcast;
   if (IsSkippedTransfer(instruction, computation)) return ExpandSkippedTransfer;
-  if (instruction.opcode != Opcode::kCustomCall) return nullptr;
+  if (instruction.opcode != Opcode::kCustomCall || !instruction.attributes.refusal.empty()) return nullptr;
   for (const CallMeaning& meaning : meanings) {
     if (meaning.target == TargetOf(instruction) && MeaningFits(*meaning.module, instruction))
       return CallOf(*meaning.module);
@@ -81,10 +81,15 @@ Computation* BuildExpansion(Module& module, const Instruction& instruction, cons
 }
 
 void ReplaceByCall(Module& module, Instruction& instruction, const Expansion& expand) {
+  const size_t before = module.computations().size();
   try {
     instruction.called = {BuildExpansion(module, instruction, expand)};
   } catch (const Error& error) {
-    throw Unsupported("{} {}", PlaceOf(module, instruction), UnknownForm(instruction, error));
+    if (instruction.opcode != Opcode::kCustomCall)
+      throw Unsupported("{} {}", PlaceOf(module, instruction), UnknownForm(instruction, error));
+    module.KeepFirstComputations(before);
+    instruction.attributes.refusal = UnknownForm(instruction, error);
+    return;
   }
   instruction.opcode = Opcode::kCall;
   instruction.attributes = {};
@@ -137,6 +142,26 @@ void Lower(Module& module, const Limits& limits) {
   }
 }
 
+bool ReplaceCallsIntoOwnProcess(Module& module) {
+  bool guessed = false;
+  const Expansion zeros = [](Builder& b, const Instruction& call, const Ops& /*operands*/) {
+    Ops arrays;
+    for (const Shape& leaf : SignatureOf(call).ResultArrays()) arrays.push_back(b.Full(leaf, 0));
+    return Regrouped(b, arrays, {call.shape})[0];
+  };
+  for (size_t i = 0, written = module.computations().size(); i < written; ++i) {
+    for (const auto& call : module.computations()[i]->instructions()) {
+      const CustomCall* row = FindCustomCall(*call);
+      if (row == nullptr || !row->needs_own_process) continue;
+      ReplaceByCall(module, *call, row->target == "CreateBuffer" ? zeros : row->expand);
+      if (call->opcode != Opcode::kCustomCall) continue;
+      ReplaceByCall(module, *call, zeros);
+      guessed = true;
+    }
+  }
+  return guessed;
+}
+
 std::optional<Module> Lowered(const Module& module, const Limits& limits) {
   if (!NeedsLowering(module) && !NeedsDevices(module)) return std::nullopt;
   Module lowered = module;
@@ -158,6 +183,7 @@ bool MeaningFits(const Module& meaning, const Instruction& call) {
 }
 
 std::string ReasonCallCannotRun(const Instruction& call) {
+  if (!call.attributes.refusal.empty()) return call.attributes.refusal;
   const CustomCall* row = FindCustomCall(call);
   if (row == nullptr) {
     return fmt::format(
@@ -175,7 +201,9 @@ std::string ReasonCallCannotRun(const Instruction& call) {
 
 std::string PlaceOf(const Module& module, const Instruction& instruction) {
   const std::string place = instruction.line > 0 ? fmt::format("{}:{}: ", module.file, instruction.line) : "";
-  return fmt::format("{}{} '{}'", place, Name(instruction.opcode), instruction.name);
+  const std::string source = module.SourceOf(instruction);
+  return fmt::format("{}{} '{}'{}", place, Name(instruction.opcode), instruction.name,
+                     source.empty() ? "" : " from " + source);
 }
 
 }  // namespace hloracle

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "interpreter/custom/table.h"
 #include "interpreter/support/error.h"
 
 namespace hloracle {
@@ -14,6 +15,8 @@ class RandomBits {
  public:
   // The state is a key, and then a counter.
   RandomBits(Builder& builder, Op state) : b_(builder), state_(state), key_(Words(StateWord(0))) {}
+  // For ThreeFryBlocks alone.
+  RandomBits(Builder& builder, Ops key) : b_(builder), key_(std::move(key)) {}
 
   Op ThreeFry(const Shape& shape) {
     Require(state_->shape.dims[0] == 2, "the state of rng_three_fry is u64[2]");
@@ -51,6 +54,21 @@ class RandomBits {
     return Result(next, b_.SliceInDim(Interleaved(words, {blocks}, 0), 0, shape.element_count(), 0), shape);
   }
 
+  Ops ThreeFryBlocks(Ops x) {
+    constexpr std::array kRotations{13, 15, 26, 6, 17, 29, 16, 24};
+    const Ops keys{key_[0], key_[1], Xor(Xor(key_[0], key_[1]), Word(0x1BD11BDA))};
+    const auto inject = [&](int s) {
+      x = {b_.Add(x[0], keys[s % 3]), b_.Add(x[1], b_.Add(keys[(s + 1) % 3], Word(s)))};
+    };
+    for (int round = 0; round < 20; ++round) {
+      if (round % 4 == 0) inject(round / 4);
+      x[0] = b_.Add(x[0], x[1]);
+      x[1] = Xor(Rotated(x[1], kRotations[round % 8]), x[0]);
+    }
+    inject(5);
+    return x;
+  }
+
  private:
   // The first of even size, or else the first of the largest.
   static int64_t PairedDimension(const Dims& sizes) {
@@ -75,21 +93,6 @@ class RandomBits {
   Op Joined(Op low, Op high) {
     Op upper = Shifted(Opcode::kShiftLeft, b_.Convert(high, Type::kU64), 32);
     return b_.Or(upper, b_.Convert(low, Type::kU64));
-  }
-
-  Ops ThreeFryBlocks(Ops x) {
-    constexpr std::array kRotations{13, 15, 26, 6, 17, 29, 16, 24};
-    const Ops keys{key_[0], key_[1], Xor(Xor(key_[0], key_[1]), Word(0x1BD11BDA))};
-    const auto inject = [&](int s) {
-      x = {b_.Add(x[0], keys[s % 3]), b_.Add(x[1], b_.Add(keys[(s + 1) % 3], Word(s)))};
-    };
-    for (int round = 0; round < 20; ++round) {
-      if (round % 4 == 0) inject(round / 4);
-      x[0] = b_.Add(x[0], x[1]);
-      x[1] = Xor(Rotated(x[1], kRotations[round % 8]), x[0]);
-    }
-    inject(5);
-    return x;
   }
 
   Ops PhiloxBlocks(Ops x) {
@@ -124,11 +127,18 @@ class RandomBits {
   }
 
   Builder& b_;
-  Op state_;
+  Op state_ = nullptr;
   Ops key_;
 };
 
+Op ExpandThreeFry(Builder& b, const Instruction& call, const Ops& x) {
+  RequireArrayOperands(call, 4);
+  return b.Tuple(RandomBits(b, Ops{x[0], x[1]}).ThreeFryBlocks({x[2], x[3]}));
+}
+
 }  // namespace
+
+CustomCalls RandomCalls() { return {{"cu_threefry2x32_ffi", ExpandThreeFry}}; }
 
 Op ExpandRandomBits(Builder& b, const Instruction& generator, const Ops& operands) {
   const std::vector<Shape>& results = generator.shape.elements;

@@ -10,7 +10,8 @@ namespace hloracle {
 namespace {
 
 constexpr std::array kCustomCallFamilies{
-    &AnnotationCalls, &BufferCalls, &ConvolutionCalls, &GemmCalls, &TopKCalls, &LinearAlgebraCalls,
+    &AnnotationCalls, &BufferCalls, &ConvolutionCalls, &GemmCalls, &HouseholderCalls, &LinearAlgebraCalls,
+    &RandomCalls,     &SchurCalls,  &SpecialCalls,     &TopKCalls, &UpdateCalls,
 };
 
 }  // namespace

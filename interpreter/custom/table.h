@@ -24,6 +24,9 @@ struct CustomCall {
   std::function<Value(Walker& walker, const Instruction& call, Value operands)> steps;
   // Called before a module runs, so that `steps` can trust the shapes and the configuration.
   std::function<void(const Instruction& call)> check;
+  bool rounds = false;  // in its steps
+  // It refers to Python objects, or to buffers, that only the process which lowered it has.
+  bool needs_own_process = false;
 };
 
 using CustomCalls = std::vector<CustomCall>;
@@ -36,7 +39,12 @@ CustomCalls AnnotationCalls();
 CustomCalls BufferCalls();
 CustomCalls ConvolutionCalls();
 CustomCalls GemmCalls();
+CustomCalls HouseholderCalls();
+CustomCalls RandomCalls();
+CustomCalls SchurCalls();
+CustomCalls SpecialCalls();
 CustomCalls TopKCalls();
+CustomCalls UpdateCalls();
 
 // For rows: throws InputError unless the call has this many operands, all arrays.
 void RequireArrayOperands(const Instruction& call, size_t count);

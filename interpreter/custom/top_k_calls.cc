@@ -1,4 +1,4 @@
-// The largest elements of each row, as XLA's compilers call for them.
+// Sorted rows, and the largest elements of each, as XLA's compilers call for them.
 #include "interpreter/custom/table.h"
 #include "interpreter/support/error.h"
 
@@ -30,11 +30,29 @@ Op ExpandPartialReduce(Builder& b, const Instruction& call, const Ops& operands)
   return WithScratch(b, call, best);
 }
 
+// CUB's radix sort is stable, and orders floats by their bits, except that the two zeros are equal.
+Op ExpandCubSort(Builder& b, const Instruction& call, const Ops& operands) {
+  RequireArrayOperands(call, TargetOf(call).ends_with("pairs") ? 2 : 1);
+  Op keys = operands[0];
+  const Type type = keys->shape.type;
+  Op zero = b.Scalar(type, 0);
+  Ops arrays{IsFloat(type) ? b.Select(b.Compare(keys, zero, Direction::kEq), zero, keys) : keys};
+  std::vector<Type> types{type};
+  for (Op operand : operands) types.push_back(arrays.emplace_back(operand)->shape.type);
+  const Direction direction = CallConfig(call).Flag("descending") ? Direction::kGt : Direction::kLt;
+  const Ops sorted =
+      b.Untuple(b.Sort(arrays, b.Comparator(direction, types, IsFloat(type)), keys->shape.rank() - 1, true));
+  return WithScratch(b, call, {sorted.begin() + 1, sorted.end()});
+}
+
 }  // namespace
 
 CustomCalls TopKCalls() {
-  return {
-      {"TopK", ExpandTopK<true>}, {"__gpu$TopK", ExpandTopK<false>}, {"PartialReduce", ExpandPartialReduce}};
+  return {{"TopK", ExpandTopK<true>},
+          {"__gpu$TopK", ExpandTopK<false>},
+          {"PartialReduce", ExpandPartialReduce},
+          {"xla.gpu.ext.cub_sort_keys", ExpandCubSort},
+          {"xla.gpu.ext.cub_sort_pairs", ExpandCubSort}};
 }
 
 }  // namespace hloracle

@@ -105,7 +105,10 @@ Literal Literal::Borrow(Type type, Dims dims, std::string_view bytes, std::share
   if (std::bit_cast<uintptr_t>(bytes.data()) % literal.part_bytes_ != 0) literal.Own();
   for (int64_t i = 0; BitWidth(type) < 8 && i < literal.size_; ++i) {
     const uint64_t bits = literal.bits(i);
-    if (bits >> BitWidth(type) != 0) literal.set_bits(i, type == Type::kPred ? 1 : bits);
+    if (bits >> BitWidth(type) == 0) continue;
+    literal.set_bits(i, bits);
+    Require(IsInteger(type) && literal.integer(i) == static_cast<int8_t>(bits),
+            "element {} is the byte {:#04x}, which is no value of {}", i, bits, Name(type));
   }
   return literal;
 }

@@ -25,8 +25,8 @@ class Literal {
   static Literal Uninitialized(Type type, Dims dims);
   // Reads row-major elements where they are, and copies them before any write. The bytes must stay as they
   // are while a copy of the literal lives; `owner` is held for that long. Bytes that are not aligned for the
-  // type, or that have bits set beyond its width, are copied at once. Throws InputError if their number is
-  // wrong.
+  // type, or that extend a narrow integer's sign, are copied at once. Throws InputError if their number is
+  // wrong, or one is no value of the type.
   static Literal Borrow(Type type, Dims dims, std::string_view bytes, std::shared_ptr<const void> owner = {});
   // One value per part, converted as by set_real.
   static Literal Of(Type type, Dims dims, const std::vector<double>& parts);

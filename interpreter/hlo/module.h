@@ -126,6 +126,8 @@ class Module {
   std::vector<Computation*> CalleesFirst() const;
   // Drops dead instructions, and computations that the entry does not reach.
   void RemoveDeadCode();
+  // Takes back those that were added since there were this many. Nothing may call them.
+  void KeepFirstComputations(size_t count) { computations_.resize(count); }
 
   // The entry's shapes, in the layouts that callers must use.
   ProgramShape EntryLayout() const { return entry_layout ? *entry_layout : entry->Signature(); }

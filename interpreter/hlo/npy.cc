@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <fstream>
 #include <map>
 #include <memory>
 
@@ -103,7 +104,12 @@ Literal ViewOfNpy(const SharedBytes& file, const Shape& expected, std::string_vi
           "{}: it has {} bytes of data, where its header promises {}", name, bytes.size(),
           expected.byte_size());
 
-  Literal literal = Literal::Borrow(expected.type, expected.dims, bytes, file.owner);
+  Literal literal;
+  try {
+    literal = Literal::Borrow(expected.type, expected.dims, bytes, file.owner);
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", name, error.what());
+  }
   if (header.descr[0] == '>') {
     const std::span<char> data = literal.mutable_data<char>();
     const int part = ByteWidth(RealType(expected.type));
@@ -144,8 +150,10 @@ std::vector<std::string> UnzipArrays(const std::filesystem::path& path, std::str
     std::string content(entry.size, '\0');
     const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(zip_fopen_index(archive.get(), i, 0),
                                                                  zip_fclose);
-    // Reading on to the end makes libzip verify the checksum.
-    Require(file && zip_fread(file.get(), content.data(), content.size() + 1) == std::ssize(content),
+    // libzip verifies the checksum in the read that finds the end.
+    char beyond = 0;
+    Require(file && zip_fread(file.get(), content.data(), content.size()) == std::ssize(content) &&
+                zip_fread(file.get(), &beyond, 1) == 0,
             "{}: this array is damaged", name);
     members.push_back({name, SharedBytes::Of(std::move(content))});
     std::string& key = keys.emplace_back(entry.name);
@@ -159,12 +167,19 @@ bool IsNumberedArrayFile(const std::string& name, std::string_view stem) {
          name.find_first_not_of("0123456789", stem.size()) == name.size() - 4;
 }
 
+// NumPy puts a comma after the last entry of the header, and EncodeNpy does not.
+bool WasWrittenHere(const std::filesystem::path& file) {
+  std::string header;
+  std::getline(std::ifstream(file, std::ios::binary).ignore(10), header, '}');
+  return header.starts_with("{'descr'") && header.ends_with(')');
+}
+
 }  // namespace
 
 std::string EncodeNpy(const Literal& literal) {
   const char order = ByteWidth(literal.type()) == 1 || literal.type() == Type::kBF16 ? '|' : '<';
   std::string header =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", order,
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{})}}", order,
                   NpyCode(literal.type()), Join(literal.dims(), ", "), literal.dims().size() == 1 ? "," : "");
   header.append(63 - (header.size() + 10) % 64, ' ') += '\n';
   std::string bytes(kNpyMagic);
@@ -225,8 +240,24 @@ std::vector<std::filesystem::path> NumberedArrayFiles(const std::filesystem::pat
   return files;
 }
 
+void RequireRoomForArrays(const std::filesystem::path& folder, std::string_view stem, size_t count) {
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
+    const std::string name = entry.path().filename();
+    if (!IsNumberedArrayFile(name, stem) || !entry.is_regular_file()) continue;
+    const std::optional<size_t> number =
+        NumberIn<size_t>(name.substr(stem.size(), name.size() - stem.size() - 4));
+    const bool is_replaced = number && *number < count && name == fmt::format("{}{}.npy", stem, *number);
+    Require(
+        is_replaced || WasWrittenHere(entry.path()),
+        "{} is not hloracle's, and would be read as one of these {} arrays; move it, or name another folder",
+        entry.path().string(), count);
+  }
+}
+
 void WriteArrays(const std::filesystem::path& folder, std::string_view stem,
                  const std::vector<Literal>& arrays) {
+  RequireRoomForArrays(folder, stem, arrays.size());
   std::vector<std::string> names;
   for (size_t i = 0; i < arrays.size(); ++i) names.push_back(fmt::format("{}{}.npy", stem, i));
   // Higher numbers left by an earlier, longer list would be read back as part of this one.

@@ -33,6 +33,9 @@ size_t CountArrays(const std::filesystem::path& archive);
 // folder/STEM0.npy, folder/STEM1.npy, …: those that exist, and replacing them as a set.
 std::vector<std::filesystem::path> NumberedArrayFiles(const std::filesystem::path& folder,
                                                       std::string_view stem);
+// Those of an earlier, longer list are removed. RequireRoomForArrays throws InputError if hloracle did not
+// write one of them, and WriteArrays calls it first.
+void RequireRoomForArrays(const std::filesystem::path& folder, std::string_view stem, size_t count);
 void WriteArrays(const std::filesystem::path& folder, std::string_view stem,
                  const std::vector<Literal>& arrays);
 

@@ -51,8 +51,22 @@ Type ReadType(Cursor& cursor) {
   cursor.FailAt(start, UnknownName("element type", name, names));
 }
 
+// b(f32[4]) is an array that is pinned in memory, which has no bearing on its values.
+bool AtBufferShape(Cursor& cursor) {
+  const size_t start = cursor.position();
+  const bool found = cursor.Take("b(");
+  cursor.Rewind(start);
+  return found;
+}
+
 Shape ReadNestedShape(Cursor& cursor, const Limits& limits, int depth) {
   Shape shape;
+  if (cursor.Take("b(")) {
+    CheckNesting(cursor, depth + 1, limits);
+    shape = ReadNestedShape(cursor, limits, depth + 1);
+    cursor.Expect(")");
+    return shape;
+  }
   if (cursor.Peek() == '(') {
     CheckNesting(cursor, depth + 1, limits);
     cursor.List("(", ")", [&] { shape.elements.push_back(ReadNestedShape(cursor, limits, depth + 1)); });
@@ -184,7 +198,7 @@ void CheckNesting(Cursor& cursor, int64_t depth, const Limits& limits) {
 }
 
 bool AtShape(Cursor& cursor) {
-  if (cursor.Peek() == '(') return true;
+  if (cursor.Peek() == '(' || AtBufferShape(cursor)) return true;
   const size_t start = cursor.position();
   if (cursor.Peek() == '%' || cursor.PeekName().empty()) return false;
   cursor.Name("a type");

@@ -76,6 +76,17 @@ int SignOf(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
   return mpfr_set_si(result, mpfr_signbit(x) ? -1 : 1, rounding);
 }
 
+int LogOfAbsGamma(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t rounding) {
+  int sign = 0;
+  return mpfr_lgamma(result, &sign, x, rounding);
+}
+
+// Whether the finite part is more than a point, and holds zero or a negative integer.
+bool SpansPoleOfGamma(const Interval& x, int64_t bits) {
+  if (!x.has(Interval::kFinite) || x.is_point || mpfr_sgn(x.lo.get()) > 0) return false;
+  return x.lo.is_infinite() || mpfr_lessequal_p(Ceil(Interval::Of(x.lo), bits).lo.get(), x.hi.get()) != 0;
+}
+
 // The members whose sign bit is clear, and NaN.
 Interval UnsignedPart(const Interval& x) {
   Interval part = Interval::Special(x.members & (Interval::kNan | Interval::kPlusInfinity));
@@ -145,6 +156,27 @@ Interval Sign(const Interval& x, int64_t bits) { return Monotonic(SignOf, x, bit
 Interval Logistic(const Interval& x, int64_t bits) {
   const Interval one = Interval::Of(1.0);
   return Divide(one, Add(one, Exp(Negate(x), bits), bits), bits);
+}
+
+// It rises between its poles.
+Interval Digamma(const Interval& x, int64_t bits) {
+  return SpansPoleOfGamma(x, bits) ? Interval::Anything() : Monotonic(mpfr_digamma, x, bits);
+}
+
+// It is convex between its poles, so it lies below its ends and above its tangent at either.
+Interval Lgamma(const Interval& x, int64_t bits) {
+  Interval result = Monotonic(LogOfAbsGamma, x, bits);
+  if (SpansPoleOfGamma(x, bits)) {
+    result.Include(Interval::Between(-HUGE_VAL, HUGE_VAL));
+    result.members |= Interval::kPlusInfinity;
+  } else if (x.has(Interval::kFinite) && !x.is_point && Digamma(x.FinitePart(), bits).has_zero()) {
+    constexpr double kBelowLeastOnPositives = -0.1215;
+    const Interval run = Subtract(x.FinitePart(), Interval::Of(x.lo), bits);
+    const Interval tangent =
+        Add(ValueAt(LogOfAbsGamma, x.lo, bits), Multiply(ValueAt(mpfr_digamma, x.lo, bits), run, bits), bits);
+    result.Include(x.lo.is_negative() ? tangent : Maximum(tangent, Interval::Of(kBelowLeastOnPositives)));
+  }
+  return result;
 }
 
 Interval Tan(const Interval& x, int64_t bits) {

@@ -69,6 +69,8 @@ Interval EvaluateReal(const ScalarOp& op, const ScalarArguments& x, int64_t bits
     case kReal: return x[0];
     case kImag: return Interval::Of(0.0);
     case kErf: return Erf(x[0], bits);
+    case kLgamma: return Lgamma(x[0], bits);
+    case kDigamma: return Digamma(x[0], bits);
     case kFloor: return Floor(x[0], bits);
     case kCeil: return Ceil(x[0], bits);
     case kRoundNearestAfz: return RoundHalfAway(x[0], bits);

@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "interpreter/support/error.h"
+#include "interpreter/support/files.h"
 
 namespace hloracle {
 namespace {
@@ -64,6 +65,7 @@ void WriteDrafts(const fs::path& drafts, const std::vector<std::string>& names,
   for (size_t i = 0; i < names.size(); ++i) {
     const std::string bytes = content(i);
     std::ofstream file(drafts / names[i], std::ios::binary);
+    TakePermissions(drafts / names[i], drafts.parent_path() / names[i]);
     file.write(bytes.data(), std::ssize(bytes));
     file.close();
     if (!file) RefuseDestination(drafts.parent_path() / names[i], ReasonOf(errno));

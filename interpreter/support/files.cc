@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <iconv.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -42,8 +43,9 @@ bool WriteAll(std::FILE* file, std::string_view content) {
   return std::fwrite(content.data(), 1, content.size(), file) == content.size() && std::fflush(file) == 0;
 }
 
-bool WriteAll(const fs::path& path, std::string_view content) {
-  const File file(std::fopen(path.c_str(), "wbe"), std::fclose);
+bool WriteAll(const fs::path& draft, const fs::path& old, std::string_view content) {
+  const File file(std::fopen(draft.c_str(), "wbe"), std::fclose);
+  if (file && draft != old) TakePermissions(draft, old);
   return file && WriteAll(file.get(), content);
 }
 
@@ -86,10 +88,31 @@ void WriteFile(const fs::path& path, std::string_view content) {
                              ? target
                              : target.parent_path() / fmt::format(".hloracle-{}-{:x}.tmp", gettid(),
                                                                   StableHash(target.filename().native()));
-  if (WriteAll(draft, content) && (in_place || std::rename(draft.c_str(), target.c_str()) == 0)) return;
+  if (WriteAll(draft, target, content) && (in_place || std::rename(draft.c_str(), target.c_str()) == 0))
+    return;
   const std::string reason = SystemReason();
   if (!in_place) fs::remove(draft, error);
   throw InputError("cannot write {}: {}", path.string(), reason);
+}
+
+void TakePermissions(const fs::path& draft, const fs::path& old) {
+  struct stat was {};
+  if (stat(old.c_str(), &was) != 0) return;
+  // Only root can keep another user's ownership. What the old group was allowed is not for another.
+  const bool same_group =
+      chown(draft.c_str(), was.st_uid, was.st_gid) == 0 || chown(draft.c_str(), -1, was.st_gid) == 0;
+  chmod(draft.c_str(), was.st_mode & ALLPERMS & ~(same_group ? 0 : S_IRWXG));
+}
+
+FileStamp::FileStamp(fs::path file) : path(std::move(file)) {
+  if (std::error_code ignored; fs::is_regular_file(path, ignored))
+    time_and_size.emplace(fs::last_write_time(path, ignored), fs::file_size(path, ignored));
+}
+
+void FileStamp::RequireUnchanged() const {
+  const FileStamp now(path);
+  Require(!now.time_and_size || now.time_and_size == time_and_size,
+          "{} changed while it was in use; run this again once it is written", path.string());
 }
 
 TemporaryFolder::TemporaryFolder() {

@@ -66,21 +66,32 @@ int64_t BranchOf(const Instruction& conditional, int64_t selector) {
   return selector < 0 || selector > last ? last : selector;
 }
 
-// Runs each branch that a doubtful selector may pick. What they all agree on is not in doubt.
+// Runs each branch that a doubtful selector may pick. What they all agree on is not in doubt, and one that
+// cannot run could give anything.
 Value AnyBranch(Walker& walker, const Instruction& instruction, const std::vector<Value>& operands,
                 const Choices& selector) {
-  const auto run = [&](int64_t branch) {
-    return walker.Call(*instruction.called[branch], {operands[branch + 1]});
-  };
   const auto near = [&](int64_t index) {
     return std::clamp<int64_t>(index, -1, std::ssize(instruction.called));
   };
   Dims branches{BranchOf(instruction, selector.values[0])};
-  Value result = run(branches[0]);
-  std::vector<Value> others(result.size());
   for (int64_t index = near(selector.lowest[0]); index <= near(selector.highest[0]); ++index) {
-    if (Contains(branches, BranchOf(instruction, index))) continue;
-    const Value other = run(branches.emplace_back(BranchOf(instruction, index)));
+    if (!Contains(branches, BranchOf(instruction, index))) branches.push_back(BranchOf(instruction, index));
+  }
+  std::vector<Value> runs;
+  for (const int64_t branch : branches) {
+    try {
+      runs.push_back(walker.Call(*instruction.called[branch], {operands[branch + 1]}));
+    } catch (const Unsupported&) {
+      if (runs.empty() && branch == branches.back()) throw;
+    }
+  }
+  Value result = std::move(runs[0]);
+  if (runs.size() < branches.size()) {
+    MarkAll(walker.domain(), result, selector.doubt(0) | kUnknown);
+    return result;
+  }
+  std::vector<Value> others(result.size());
+  for (const Value& other : std::span(runs).subspan(1)) {
     for (size_t leaf = 0; leaf < other.size(); ++leaf) others[leaf].push_back(other[leaf]);
   }
   for (size_t leaf = 0; leaf < result.size(); ++leaf) {

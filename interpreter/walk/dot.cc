@@ -60,41 +60,75 @@ ArrayPtr Scaled(Domain& domain, const ArrayPtr& operand, const Dims& sizes, cons
   return Apply(domain, Opcode::kMultiply, {Convert(domain, operand, type), spread});
 }
 
-// A block of a row-major array: `length` indices from `begin` along one dimension, and all of the others.
+// A block of a row-major array.
 struct Band {
-  Shape shape;
-  Dims positions;
-};
+  Dims sizes;
+  Dims strides;
+  int64_t start = 0;
 
-Band BandOf(const Shape& whole, int64_t dim, int64_t begin, int64_t length) {
-  Dims sizes = whole.dims;
-  sizes[dim] = length;
-  const Dims strides = Shape(whole.type, whole.dims).strides();
-  return {Shape(whole.type, sizes), Positions(sizes, strides, begin * strides[dim])};
-}
+  explicit Band(const Shape& whole) : sizes(whole.dims), strides(Shape(whole.type, whole.dims).strides()) {}
+  void Narrow(int64_t dim, int64_t begin, int64_t length) {
+    sizes[dim] = length;
+    start += begin * strides[dim];
+  }
+  Dims positions() const { return Positions(sizes, strides, start); }
+};
 
 int64_t PlaceIn(const Dims& list, int64_t value) {
   return std::find(list.begin(), list.end(), value) - list.begin();
 }
 
-// Computes one group of a ragged dot into its band of the result.
-void MultiplyGroup(Domain& domain, const Instruction& instruction, const Value& inputs, int64_t group,
-                   int64_t begin, int64_t length, ArrayPtr& result) {
+// The dimensions of the lhs in which each index may have its own group sizes: those of the batch, and the
+// free ones before a free ragged dimension.
+Dims DimsWithOwnSizes(const Instruction& instruction) {
   const DotDims& dot = instruction.attributes.dot;
   const Shape& lhs = instruction.operand_shape(0);
+  const Dims& sizes = instruction.operand_shape(2).dims;
+  if (Product(sizes) == sizes.back()) return {};
+  Dims dims = FreeDims(lhs, dot.lhs_batch, dot.lhs_contracting);
+  dims.resize(Contains(dims, dot.lhs_ragged[0]) ? PlaceIn(dims, dot.lhs_ragged[0]) : 0);
+  dims = Concat(dot.lhs_batch, dims);
+  if (Concat(Pick(lhs.dims, dims), {sizes.back()}) == sizes) return dims;
+  throw Unsupported("ragged-dot '{}' has group sizes that are neither shared nor one list for each batch",
+                    instruction.name);
+}
+
+// The operands and the result, within which one list of group sizes holds.
+std::array<Band, 3> BandsOfList(const Instruction& instruction, const Dims& dims, int64_t list) {
+  const DotDims& dot = instruction.attributes.dot;
+  const int64_t first = Contains(dot.lhs_contracting, dot.lhs_ragged[0]) ? 1 : 0;
+  std::array bands{Band(instruction.operand_shape(0)), Band(instruction.operand_shape(1)),
+                   Band(instruction.shape)};
+  for (int64_t i = std::ssize(dims) - 1; i >= 0; --i) {
+    const int64_t index = list % bands[0].sizes[dims[i]];
+    list /= bands[0].sizes[dims[i]];
+    bands[0].Narrow(dims[i], index, 1);
+    if (i < std::ssize(dot.rhs_batch)) bands[1].Narrow(dot.rhs_batch[i], index, 1);
+    bands[2].Narrow(first + i, index, 1);
+  }
+  return bands;
+}
+
+// Computes one group of a ragged dot into its band of the result.
+void MultiplyGroup(Domain& domain, const Instruction& instruction, const Value& inputs,
+                   std::array<Band, 3> bands, int64_t group, int64_t begin, int64_t length,
+                   ArrayPtr& result) {
+  const DotDims& dot = instruction.attributes.dot;
   const int64_t ragged = dot.lhs_ragged[0];
-  const bool contracting = Contains(dot.lhs_contracting, ragged);
-  const Band a = BandOf(lhs, ragged, begin, length);
-  const Band b = contracting
-                     ? BandOf(instruction.operand_shape(1),
-                              dot.rhs_contracting[PlaceIn(dot.lhs_contracting, ragged)], begin, length)
-                     : BandOf(instruction.operand_shape(1), dot.rhs_group[0], group, 1);
-  const Dims leading = Concat(dot.lhs_batch, FreeDims(lhs, dot.lhs_batch, dot.lhs_contracting));
-  const Band out = contracting ? BandOf(instruction.shape, 0, group, 1)
-                               : BandOf(instruction.shape, PlaceIn(leading, ragged), begin, length);
-  domain.Put(result, out.positions,
-             DotOf(domain, instruction, dot, domain.Take(inputs[0], a.positions), a.shape,
-                   domain.Take(inputs[1], b.positions), b.shape));
+  auto& [a, b, out] = bands;
+  a.Narrow(ragged, begin, length);
+  if (Contains(dot.lhs_contracting, ragged)) {
+    b.Narrow(dot.rhs_contracting[PlaceIn(dot.lhs_contracting, ragged)], begin, length);
+    out.Narrow(0, group, 1);
+  } else {
+    const Dims free = FreeDims(instruction.operand_shape(0), dot.lhs_batch, dot.lhs_contracting);
+    b.Narrow(dot.rhs_group[0], group, 1);
+    out.Narrow(PlaceIn(Concat(dot.lhs_batch, free), ragged), begin, length);
+  }
+  domain.Put(
+      result, out.positions(),
+      DotOf(domain, instruction, dot, domain.Take(inputs[0], a.positions()), {inputs[0]->type(), a.sizes},
+            domain.Take(inputs[1], b.positions()), {inputs[1]->type(), b.sizes}));
 }
 
 }  // namespace
@@ -137,20 +171,19 @@ ArrayPtr RaggedDot(Walker& walker, const Instruction& instruction, const Value& 
   const DotDims& dot = instruction.attributes.dot;
   if (Contains(dot.lhs_batch, dot.lhs_ragged[0])) return Dot(walker, instruction, operands);
   const Shape& sizes_shape = instruction.operand_shape(2);
-  if (sizes_shape.element_count() != sizes_shape.dims.back()) {
-    throw Unsupported("ragged-dot '{}' has its own group sizes for each batch; split it by batch",
-                      instruction.name);
-  }
+  const Dims dims = DimsWithOwnSizes(instruction);
   const Value inputs{walker.ToLogical(operands[0], instruction.operand_shape(0)),
                      walker.ToLogical(operands[1], instruction.operand_shape(1))};
-  const Choices sizes = domain.Decide(operands[2]);
+  const Choices sizes = domain.Decide(walker.ToLogical(operands[2], sizes_shape));
   const int64_t total = instruction.operand_shape(0).dims[dot.lhs_ragged[0]];
   Value result{Splat(domain, instruction.shape.type, 0, instruction.shape.element_count())};
   Doubt doubt = 0;
-  for (int64_t group = 0, begin = 0; group < std::ssize(sizes.values); ++group) {
-    const int64_t length = std::clamp<int64_t>(sizes.values[group], 0, total - begin);
-    MultiplyGroup(domain, instruction, inputs, group, begin, length, result[0]);
-    doubt |= length != sizes.values[group] && domain.marks_unspecified() ? kUnspecified : sizes.doubt(group);
+  for (int64_t i = 0, begin = 0, groups = sizes_shape.dims.back(); i < std::ssize(sizes.values); ++i) {
+    if (i % groups == 0) begin = 0;
+    const int64_t length = std::clamp<int64_t>(sizes.values[i], 0, total - begin);
+    MultiplyGroup(domain, instruction, inputs, BandsOfList(instruction, dims, i / groups), i % groups, begin,
+                  length, result[0]);
+    doubt |= length != sizes.values[i] && domain.marks_unspecified() ? kUnspecified : sizes.doubt(i);
     begin += length;
   }
   MarkAll(domain, result, doubt);

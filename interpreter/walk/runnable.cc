@@ -119,17 +119,37 @@ void CheckSteps(const Module& module, const Limits& limits) {
       module.file, steps[module.entry], limits.max_steps);
 }
 
+// Whatever the arguments are: those that the result needs, outside the branches and the bodies of loops.
+std::unordered_set<const Instruction*> SurelyReached(const Module& module) {
+  std::vector<const Instruction*> pending{module.entry->root};
+  std::unordered_set<const Instruction*> reached;
+  while (!pending.empty()) {
+    const Instruction* next = pending.back();
+    pending.pop_back();
+    if (!reached.insert(next).second) continue;
+    pending.insert(pending.end(), next->operands.begin(), next->operands.end());
+    if (IsCallOrFusion(next->opcode)) pending.push_back(next->called[0]->root);
+  }
+  return reached;
+}
+
 }  // namespace
+
+void RequireRunnable(const Module& module, const Instruction& instruction) {
+  if (const std::string reason = ReasonNotRunnable(instruction); !reason.empty())
+    throw Unsupported("{} {}", PlaceOf(module, instruction), reason);
+}
 
 void CheckRunnable(const Module& module, const Limits& limits) {
   if (const std::optional<Module> lowered = Lowered(module, limits)) return CheckRunnable(*lowered, limits);
   CheckSteps(module, limits);
+  const std::unordered_set<const Instruction*> certain = SurelyReached(module);
   std::vector<const Computation*> reached{module.entry};
   std::unordered_set<const Computation*> seen{module.entry};
   for (size_t next = 0; next < reached.size(); ++next) {
     for (const auto& instruction : reached[next]->instructions()) {
-      const std::string reason = ReasonNotRunnable(*instruction);
-      if (!reason.empty()) throw Unsupported("{} {}", PlaceOf(module, *instruction), reason);
+      if (instruction->opcode != Opcode::kCustomCall || certain.contains(instruction.get()))
+        RequireRunnable(module, *instruction);
       CheckNotElided(module, *instruction);
       CheckSize(module, *instruction, limits);
       for (const Computation* callee : instruction->called) {

@@ -94,7 +94,6 @@ Value EvaluateOnArrays(Walker& walker, const Instruction& instruction, Value ope
 
 Value EvaluateCustomCall(Walker& walker, const Instruction& call, std::vector<Value> operands) {
   const CustomCall* row = FindCustomCall(call);
-  if (row == nullptr || !row->steps) throw NoRuleFor(call.opcode);
   for (size_t i = 0; i < operands.size(); ++i)
     operands[i] = walker.ToLogical(std::move(operands[i]), call.operand_shape(i));
   return walker.ToStored(row->steps(walker, call, ops::Flatten(std::move(operands))), call.shape);
@@ -109,6 +108,7 @@ Value Walker::Run(const Module& module, const std::vector<Literal>& arguments) {
     return Run(*lowered_.emplace_back(std::make_shared<Module>(std::move(*lowered))), arguments);
   CheckRunnable(module, options_.limits);
   CheckArguments(module, arguments);
+  module_ = &module;
   const ProgramShape layout = module.EntryLayout();
   std::vector<Value> parameters;
   auto next = arguments.begin();
@@ -256,6 +256,7 @@ Value Walker::Evaluate(const Instruction& instruction, std::vector<Value> operan
     case OpFamily::kCollective:
       return ops::Collective(*this, instruction, std::move(operands));
     case OpFamily::kCustom:
+      RequireRunnable(*module_, instruction);
       return EvaluateCustomCall(*this, instruction, std::move(operands));
     default:
       break;

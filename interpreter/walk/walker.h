@@ -32,6 +32,9 @@ void CheckRunnable(const Module& module, const Limits& limits);
 
 // Throws InputError unless the arguments have the types and sizes that the module takes.
 void CheckArguments(const Module& module, const std::vector<Literal>& arguments);
+// For one instruction. CheckRunnable lets a custom call through if it may not be reached, and the walk asks
+// then.
+void RequireRunnable(const Module& module, const Instruction& instruction);
 
 class Walker {
  public:
@@ -86,6 +89,7 @@ class Walker {
 
   Domain& domain_;
   WalkOptions options_;
+  const Module* module_ = nullptr;  // the one that is running
   std::unordered_map<const Computation*, Plan> plans_;
   std::unordered_set<const Instruction*> views_;
   int64_t iterations_ = 0;

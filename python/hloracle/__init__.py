@@ -8,25 +8,26 @@ A program is a JAX function, HLO text, or the path of any case that the `hloracl
 function needs JAX.
 """
 
-import sys
+import importlib
+from typing import TYPE_CHECKING, Any
 
-from hloracle import _native
-from hloracle.advice import Advice, advise
-from hloracle.checks import assert_conforms, check, exact, sweep
-from hloracle.copy_audit import Copies, assert_copies, copies
-from hloracle.diagnosis import Reduction, bisect, compare, explain, reduce
-from hloracle.errors import (
-    BackendError,
-    ConformanceError,
-    Error,
-    InputError,
-    LimitError,
-    OutOfTime,
-    UncertifiedWarning,
-    Unsupported,
-)
-from hloracle.options import Options
-from hloracle.results import Result, Sweep, Verdict
+if TYPE_CHECKING:
+    from hloracle.advice import Advice, advise
+    from hloracle.checks import assert_conforms, check, exact, sweep
+    from hloracle.copy_audit import Copies, assert_copies, copies
+    from hloracle.diagnosis import Reduction, bisect, compare, explain, reduce
+    from hloracle.errors import (
+        BackendError,
+        ConformanceError,
+        Error,
+        InputError,
+        LimitError,
+        OutOfTime,
+        UncertifiedWarning,
+        Unsupported,
+    )
+    from hloracle.options import Options
+    from hloracle.results import Result, Sweep, Verdict
 
 __all__ = [
     "Advice",
@@ -56,6 +57,20 @@ __all__ = [
     "reduce",
     "sweep",
 ]
-__version__ = _native.version
+_MODULES = ("errors", "options", "results", "checks", "diagnosis", "advice", "copy_audit")
 
-_native.set_default_python(sys.executable)
+
+def __getattr__(name: str) -> Any:
+    """pytest imports this package at every start, so nothing native is loaded until it is used."""
+    if name == "_native":
+        return importlib.import_module("hloracle._loading").load_native()
+    if name == "__version__":
+        return __getattr__("_native").version
+    for module in _MODULES if name in __all__ else ():
+        if found := getattr(importlib.import_module(f"hloracle.{module}"), name, None):
+            return globals().setdefault(name, found)
+    raise AttributeError(f"module 'hloracle' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

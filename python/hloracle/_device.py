@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import importlib.util
+import shlex
+import sys
 from typing import Any
 
 import jax
@@ -68,14 +70,23 @@ def _run(
         return failure(error)
 
 
-def in_this_process(device: Any, own: _native.DeviceAnswer | None = None) -> _native.Device:
+def _place_of(device: Any) -> str:
+    """As the runner takes it. CPU devices are all alike."""
+    number = jax.local_devices(backend=device.platform).index(device)
+    return device.platform + (f":{number}" if number > 0 and device.platform != "cpu" else "")
+
+
+def in_this_process(device: Any, own: _native.DeviceAnswer | None = None, *, may_crash: bool = False) -> _native.Device:
+    """If the work `may_crash`, pieces of the program go to a child process of this very Python."""
+    command = [sys.executable, str(_native.data_folder() / "scripts" / "xla_runner.py"), _place_of(device)]
+    runner = f"exec {shlex.join(command)}" if may_crash and device.platform not in EXCLUSIVE_PLATFORMS else ""
     run = functools.partial(_run, device)
-    return _native.Device(name=name_of(device), run=run, own=own, **xla_program.describe(device))
+    return _native.Device(name=name_of(device), run=run, own=own, runner=runner, **xla_program.describe(device))
 
 
 def apart_if_possible(device: Any) -> _native.Device | str:
     """The `xla` runner is a child process, so a crash of the compiler costs one try."""
-    return in_this_process(device) if device.platform in EXCLUSIVE_PLATFORMS else name_of(device)
+    return in_this_process(device) if device.platform in EXCLUSIVE_PLATFORMS else f"xla:{_place_of(device)}"
 
 
 def default_device() -> Any:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import enum
 import os
 import re
-import types
 from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,6 +16,7 @@ from jaxlib import _jax
 
 from hloracle import _arrays, _device, _native
 from hloracle._program import Backend, Program
+from hloracle._staging import Staged, is_setting, restored
 from hloracle._work import work
 from hloracle.errors import InputError, Unsupported
 from hloracle.options import Options
@@ -43,23 +42,21 @@ def _on_host(leaf: Any, dtype: Any = None) -> Any:
     return np.asarray(leaf) if dtype is None else np.asarray(leaf).astype(dtype, copy=False)
 
 
-def _is_setting(value: Any) -> bool:
-    """As in axis=(0, 1), train=False, mode="clip" or dtype=jnp.float32."""
-    if isinstance(value, tuple):
-        return all(map(_is_setting, value))
-    return isinstance(value, int | str | type | np.dtype | enum.Enum | types.FunctionType | None)
+def _copies_on_host(leaf: Any) -> list[Any]:
+    """The whole array, once for each copy that the devices hold if any differs."""
+    whole = _on_host(leaf)
+    if not isinstance(leaf, jax.Array) or len(leaf.sharding.device_set) == 1:
+        return [whole]
+    copies = [whole]
+    for shard in (jax.random.key_data(leaf) if _is_key(leaf.dtype) else leaf).addressable_shards:
+        if np.asarray(shard.data).tobytes() != whole[shard.index].tobytes():
+            copies += [whole.copy() for _ in range(len(copies), max(shard.replica_id, 1) + 1)]
+            copies[max(shard.replica_id, 1)][shard.index] = shard.data
+    return copies
 
 
-def _jitted(function: Any, options: Options) -> tuple[Any, dict[str, Any]]:
-    """With the keyword arguments that are left to pass."""
-    kwargs = dict(options.kwargs or {})
-    if options.static_argnums is not None or options.static_argnames is not None:
-        static = {"static_argnums": options.static_argnums, "static_argnames": options.static_argnames}
-        return jax.jit(function, **static), kwargs
-    if isinstance(function, _jax.PjitFunction):
-        return function, kwargs
-    settings = {name: kwargs.pop(name) for name in list(kwargs) if _is_setting(kwargs[name])}
-    return jax.jit(partial(function, **settings) if settings else function), kwargs
+def _is_unreduced(value: Any) -> bool:
+    return bool(getattr(getattr(getattr(value, "sharding", None), "spec", None), "unreduced", None))
 
 
 def _dynamic(jitted: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Any, Any]:
@@ -81,7 +78,7 @@ def _parameters(lowered: Any, leaves: list[Any]) -> list[Any]:
     """What the module takes: JAX may put closed-over arrays in front, and leaves out what is not used."""
     lowering = lowered._lowering
     if lowering.compile_args["mut"] is not None:
-        raise Unsupported("the function uses a mutable jax.Ref from outside; pass its value in and return it")
+        raise Unsupported("the function closes over a mutable jax.Ref, or is jitted and takes one; pass it to a plain function")
     given = [*lowering.const_args, *leaves]
     kept = [given[number] for number in sorted(lowering.compile_args["kept_var_idx"])]
     return [
@@ -93,17 +90,23 @@ def _parameters(lowered: Any, leaves: list[Any]) -> list[Any]:
 class Function(Program):
     """It is traced, lowered and run on the caller's thread, where JAX's context managers hold."""
 
-    def __init__(self, source: Any, args: Sequence[Any], options: Options, *, for_judging: bool) -> None:
-        super().__init__(source, args, options, for_judging=for_judging)
-        jitted, kwargs = _jitted(source, options)
+    def __init__(self, source: Any, args: Sequence[Any], options: Options, settings: _native.Settings) -> None:
+        super().__init__(source, args, options, settings)
+        jitted, kwargs, self._staged = source, dict(options.kwargs or {}), None
+        static = {"static_argnums": options.static_argnums, "static_argnames": options.static_argnames}
+        names_statics = any(value is not None for value in static.values())
+        if names_statics or not isinstance(source, _jax.PjitFunction):
+            fixed = {name: kwargs.pop(name) for name in list(kwargs) if not names_statics and is_setting(kwargs[name])}
+            self._staged = Staged(partial(source, **fixed) if fixed else source, args, kwargs)
+            jitted, args, kwargs = jax.jit(self._staged.function, **static), self._staged.args, self._staged.kwargs
         self._traced = jitted.trace(*args, **kwargs)
         self._leaves, self._in_tree = jax.tree.flatten(_dynamic(jitted, args, kwargs))
         for leaf in self._leaves:
             if isinstance(leaf, jax.core.Tracer | jax.ShapeDtypeStruct):
                 raise InputError(f"a check needs values, and an argument is a {type(leaf).__name__}")
         self._lowered = self._traced.lower()
-        outputs, self._out_tree = jax.tree.flatten_with_path(self._traced.out_info)
-        self.paths = [jax.tree_util.keystr(path) for path, _ in outputs]
+        outputs, self._out_tree = jax.tree.flatten_with_path(self._traced.out_info[0] if self._staged else self._traced.out_info)
+        self.paths = [jax.tree_util.keystr(path) for path, _ in outputs] + (self._staged.updated if self._staged else [])
         self._out_types = [output for _, output in outputs]
         self.device = self._lowered._lowering._device_list[0]
         self.default_backend = _device.name_of(self.device)
@@ -123,9 +126,12 @@ class Function(Program):
             return _hlo_text(lowered), _parameters(lowered, leaves)
 
     @cached_property
-    def harness(self) -> _native.Harness:
+    def whole_harness(self) -> _native.Harness:
+        if any(map(_is_unreduced, [*self._leaves, *jax.tree.leaves(self._traced.out_info)])):
+            raise Unsupported("an argument or a result is unreduced; reduce it inside the function")
         text, parameters = self._text_and_parameters()
-        arguments = [_arrays.borrow(array, f"argument {number}") for number, array in enumerate(parameters)]
+        own = {id(leaf) for leaf in self._leaves}  # JAX's arrays never change
+        arguments = [self.borrow(array, f"argument {n}", may_change=id(array) in own) for n, array in enumerate(parameters)]
         return work(_native.open_text, text, arguments, settings=self.settings)
 
     def _own_answer(self) -> _native.DeviceAnswer:
@@ -140,16 +146,18 @@ class Function(Program):
             with _device.xla_program.refusals():
                 compiled = self._lowered.compile()
             with jax.debug_nans(False), jax.debug_infs(False), jax.transfer_guard("allow"):
-                self.answer = self.flatten(compiled(*args, **kwargs))
+                self.answer, *others = self._answers(jax.tree.leaves(compiled(*args, **kwargs)))
         except (jax.errors.JaxRuntimeError, _device.xla_program.Unsupported) as error:
             return _device.failure(error)
-        return _native.DeviceAnswer(self.answer, _device.compiled_text(compiled.runtime_executable()))
+        text = _device.compiled_text(compiled.runtime_executable())
+        return _native.DeviceAnswer(self.answer, text, other_copies=others)
 
-    def backend(self) -> Backend:
+    def backend(self, *, may_crash: bool = False) -> Backend:
         if self.options.backend:
             return self.options.backend
         as_written = self.options.precision == Options.precision
-        return _device.in_this_process(self.device, self._own_answer() if as_written else None)
+        self.harness  # noqa: B018 (what cannot be judged is refused before it runs)
+        return _device.in_this_process(self.device, self._own_answer() if as_written else None, may_crash=may_crash)
 
     def backend_for_edits(self) -> Backend:
         return self.options.backend or _device.apart_if_possible(self.device)
@@ -168,22 +176,32 @@ class Function(Program):
         arrays = [leaf for leaf in jax.tree.leaves(actual) if isinstance(leaf, jax.Array)]
         return _device.contract_of(next(iter(arrays[0].devices())) if arrays else self.device)
 
-    def flatten(self, outputs: Any) -> list[_native.Array]:
-        leaves, tree = jax.tree.flatten(outputs)
-        # A kernel often gives a list where the function gives a tuple, or an array in place of a 1-tuple.
-        is_flat = tree.num_nodes <= tree.num_leaves + 1 and not isinstance(outputs, dict)
-        if tree != self._out_tree and not (is_flat and len(leaves) == len(self.paths)):
-            raise InputError(f"actual is {tree}, and the function returns {self._out_tree}")
+    def _answers(self, leaves: list[Any]) -> list[list[_native.Array]]:
         with jax.transfer_guard("allow"):
-            return [
-                _arrays.borrow(_on_host(leaf), f"actual{path}")
-                for leaf, path in zip(leaves, self.paths, strict=True)
+            copies = [
+                [self.borrow(copy, f"actual{path}", may_change=copy is leaf) for copy in _copies_on_host(leaf)]
+                for leaf, path in self.judged(list(zip(leaves, self.paths, strict=False)))
             ]
+        count = max(map(len, copies), default=1)
+        return [[each[number if number < len(each) else 0] for each in copies] for number in range(count)]
+
+    def answers_in(self, actual: Any) -> list[list[_native.Array]]:
+        leaves, tree = jax.tree.flatten(self._staged.without_statics(actual) if self._staged else actual)
+        returned = self._out_tree.num_leaves
+        # A kernel often gives a list where the function gives a tuple, or an array in place of a 1-tuple.
+        is_flat = tree.num_nodes <= tree.num_leaves + 1 and not isinstance(actual, dict)
+        if tree != self._out_tree and not (is_flat and len(leaves) == returned):
+            raise InputError(f"actual is {tree}, and the function returns {self._out_tree}")
+        if any(map(_is_unreduced, leaves)):
+            raise Unsupported("actual is unreduced; reduce it first")
+        if lacking := [path for path in self.judged(self.paths) if path in self.paths[returned:]]:
+            raise InputError(f"the function also updates {lacking[0]}, which actual lacks; choose with outputs=")
+        return self._answers(leaves)
 
     def unflatten(self, outputs: list[Any]) -> Any:
-        def restored(array: Any, wanted: Any) -> Any:
+        def typed(array: Any, wanted: Any) -> Any:
             if _is_key(wanted.dtype):
                 return jax.random.wrap_key_data(array, dtype=wanted.dtype)
             return np.zeros(array.shape, wanted.dtype) if wanted.dtype == jax.dtypes.float0 else array
 
-        return self._out_tree.unflatten(map(restored, outputs, self._out_types))
+        return restored(self._out_tree.unflatten(map(typed, outputs, self._out_types)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -12,39 +13,39 @@ from pathlib import Path
 from typing import Any
 
 from hloracle import _native
+from hloracle._listeners import announce
 from hloracle._program import Program
 from hloracle.errors import Unsupported, with_keywords
 from hloracle.options import Options
-from hloracle.results import Result, announce
+from hloracle.results import Result
 
-# A run of failing tests must not fill the disk. A folder that the caller names has no limit.
-MOST_SAVED_BYTES = 256 << 20
+# A run of failing tests must not fill the disk: the saved cases in one folder take at most this much together.
+MOST_TEMPORARY_BYTES = 256 << 20
+# $HLORACLE_CASES takes its first case whatever the size, and a folder that the caller names takes all.
+MOST_KEPT_BYTES = 1 << 30
 Save = bool | str | os.PathLike[str]
 
 
-def _unsupported(program: Program, error: Unsupported) -> dict[str, Any]:
+def run_of(program: Program, verdict: str, message: str, **fields: Any) -> str:
+    """The text of a results file, for a result that the library did not give."""
     options = program.options
-    fields = {"case": getattr(program.source, "__name__", "program"), "precision": options.precision}
-    fields |= {"backend": options.backend or program.default_backend}
-    fields |= {"verdict": "unsupported", "message": str(error)}
-    return {"format": 1, "results": [fields]}
+    fields |= {"case": getattr(program.source, "__name__", "program"), "precision": options.precision}
+    fields |= {"backend": options.backend or program.default_backend, "verdict": verdict, "message": message}
+    return _native.rewrite_run(json.dumps({"format": 1, "results": [fields]}))
 
 
-def _name_outputs(fields: dict[str, Any], paths: list[str]) -> None:
+def _name_outputs(fields: dict[str, Any], program: Program) -> None:
     """Gives each mention of an output its path in the function's result."""
+    paths = program.judged(program.paths)
     for output, path in zip(fields["outputs"], paths, strict=False):
         output["path"] = path
     origins = [fields["origin"], *(output["origin"] for output in fields["outputs"])]
     for mention in filter(None, [*fields["worst"], *origins]):
         mention["path"] = paths[mention["output"]]
-    names = {f"out{number}": f"out{path}" for number, path in enumerate(paths)}
-
-    def named(sentence: str) -> str:
-        return re.sub(r"(?<!\S)out\d+(?![\w.])", lambda match: names.get(match[0], match[0]), sentence)
-
-    fields["message"] = named(fields["message"])
+    fields["message"] = program.with_paths(fields["message"])
+    fields["notes"] = list(map(program.with_paths, fields["notes"]))
     if fields["explanation"]:
-        fields["explanation"]["findings"] = list(map(named, fields["explanation"]["findings"]))
+        fields["explanation"]["findings"] = list(map(program.with_paths, fields["explanation"]["findings"]))
 
 
 def _replay(program: Program, folder: Path, fields: dict[str, Any]) -> str:
@@ -59,20 +60,33 @@ def _replay(program: Program, folder: Path, fields: dict[str, Any]) -> str:
     for name in ("precision", "min_bits", "reference"):
         if (value := getattr(options, name)) != getattr(Options, name):
             words += [f"--{name.replace('_', '-')}", str(value)]
-    return shlex.join(words)
+    return shlex.join(words + ["--finite"] * bool(options.finite))
+
+
+def _bytes_of_cases(parent: str) -> int:
+    total = 0
+    for file in Path(parent).glob("hloracle-*/*.npy"):
+        with contextlib.suppress(OSError):  # a runner's folder comes and goes
+            total += file.stat().st_size
+    return total
 
 
 def _save_case(program: Program, fields: dict[str, Any], save: Save) -> None:
-    parent = os.environ.get("HLORACLE_CASES") if isinstance(save, bool) else save
+    kept = os.environ.get("HLORACLE_CASES")
+    parent = (kept or tempfile.gettempdir()) if isinstance(save, bool) else os.fspath(save)
     size = sum(array.bytes().size for array in [*program.harness.arguments, *program.answer])
-    if not parent and size > MOST_SAVED_BYTES:
-        fields["notes"].append(f"the case has {size >> 20} MiB, and was not saved; save=FOLDER saves it")
-        return
+    if save is True:
+        held, most = _bytes_of_cases(parent), MOST_KEPT_BYTES if kept else MOST_TEMPORARY_BYTES
+        if held + size > most and (held or not kept):
+            fields["notes"].append(
+                f"the case was not saved: it has {size >> 20} MiB, and the hloracle-* folders in {parent} have "
+                f"{held >> 20} of their {most >> 20}; remove some, or pass save=FOLDER"
+            )
+            return
     name = re.sub(r"\W+", "_", fields["case"], flags=re.ASCII)[-40:]
     try:
-        if parent:
-            Path(parent).mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(prefix=f"hloracle-{name}-", dir=parent or None)).absolute()
+        Path(parent).mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix=f"hloracle-{name}-", dir=parent)).absolute()
         _native.save_case(program.harness, program.answer, folder)
     except (OSError, ValueError) as error:  # the verdict matters more
         fields["notes"].append(f"the case could not be saved: {error}")
@@ -87,17 +101,17 @@ def result_of(program: Program, judge: Callable[[], str], save: Save = False) ->
     try:
         run = json.loads(judge())
     except Unsupported as error:
-        run, save = json.loads(_native.rewrite_run(json.dumps(_unsupported(program, error)))), False
+        run, save = json.loads(run_of(program, "unsupported", str(error))), False
     fields = run["results"][0]
     if fields["backend"] == "actual" or program.options.contract:
         fields["replay"] = ""  # the library's line has neither; a saved case gets one that does
     for part in [fields, *fields["outputs"]]:
         part["message"] = with_keywords(part["message"])
-    if any(program.paths):
-        _name_outputs(fields, program.paths)
+    if fields["outputs"] and any(program.paths):
+        _name_outputs(fields, program)
     if save and fields["verdict"] != "pass":
         _save_case(program, fields, save)
     # The library words the origin again, now with its path.
     result = Result(json.loads(_native.rewrite_run(json.dumps(run))) if fields["origin"] else run)
-    announce(result)
+    announce(result.to_json())
     return result

@@ -27,6 +27,9 @@ class Settings:
     for_judging: bool
     must_run: bool
     custom_calls: list[str]
+    generate: bool
+    seeds_further_inputs: bool
+    finite: bool
     trace: bool
     min_bits: float
     max_bits: int
@@ -42,7 +45,7 @@ class Settings:
 
 class DeviceAnswer:
     def __init__(
-        self, outputs: Sequence[Array] = ..., compiled: str = "", refusal: str = "", error: str = ""
+        self, outputs: Sequence[Array] = ..., compiled: str = "", refusal: str = "", error: str = "", other_copies: Sequence[Sequence[Array]] = ...
     ) -> None: ...
 
 class Device:
@@ -54,12 +57,14 @@ class Device:
         environment: Mapping[str, str],
         run: Callable[[str, list[Array], str, bool], DeviceAnswer],
         own: DeviceAnswer | None,
+        runner: str,
     ) -> None: ...
 
 class Harness:
     arguments: list[Array]
     recorded: list[Array] | None
     recorded_contract: str
+    output_count: int
     returns_array: bool
 
 class Reduction:
@@ -84,6 +89,7 @@ class LayoutSummary:
 
 def open_text(text: str, arguments: Sequence[Array] | None, settings: Settings) -> Harness: ...
 def open_file(path: _Path, arguments: Sequence[Array] | None, settings: Settings) -> Harness: ...
+def with_outputs(harness: Harness, numbers: Sequence[int], settings: Settings, /) -> Harness: ...
 def save_case(harness: Harness, outputs: Sequence[Array], folder: _Path, /) -> None: ...
 def exact(harness: Harness, settings: Settings, /) -> tuple[list[Array], int]: ...
 def check(harness: Harness, backend: str | Device, settings: Settings, /) -> str: ...

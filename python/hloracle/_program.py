@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import re
 import tempfile
+import zlib
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from hloracle import _arrays, _native
 from hloracle._work import work
@@ -16,6 +17,7 @@ from hloracle.errors import InputError
 from hloracle.options import Options, settings_of
 
 Backend = str | _native.Device
+T = TypeVar("T")
 
 
 def open_harness(source: Any, arguments: list[_native.Array] | None, settings: _native.Settings) -> Any:
@@ -30,29 +32,81 @@ def open_harness(source: Any, arguments: list[_native.Array] | None, settings: _
         return work(_native.open_file, path, arguments, settings=settings)
 
 
+def _name_of(path: str) -> str:
+    """State that the function updates goes by its argument's name."""
+    return f"out{path}" if path.startswith(("[", ".")) else path
+
+
+def _outputs_named(name: str | int, paths: list[str]) -> set[int]:
+    starts = "|".join(map(re.escape, [str(name), f"[{name!r}]", f".{name}", f"out{name}"]))
+    pattern = re.compile(rf"({starts})($|[.\[])")
+    named = {n for n, path in enumerate(paths) if pattern.match(path) or pattern.match(_name_of(path))}
+    if name in (0, "out") and paths[:1] == [""]:
+        return {0}
+    if not named or name == "":
+        raise InputError(f"no output is named {name!r}; they are {', '.join(map(_name_of, paths[:20])) or 'out'}")
+    return named
+
+
 class Program:
     """HLO text or a stored case, with flat arrays. `_jax.Function` does the same for a JAX function."""
 
     default_backend = "cpu"
 
-    def __init__(self, source: Any, args: Sequence[Any], options: Options, *, for_judging: bool) -> None:
-        self.source, self.args, self.options = source, args, options
-        self.settings = settings_of(options, for_judging=for_judging)
-        self.paths: list[str] = []  # of the outputs, if they have any
+    def __init__(self, source: Any, args: Sequence[Any], options: Options, settings: _native.Settings) -> None:
+        self.source, self.args, self.options, self.settings = source, args, options, settings
+        self.paths: list[str] = []  # of all the outputs, if they have any
         self.answer: list[_native.Array] = []  # the outputs to be judged, if they came through Python
         self.keeps_signature = False  # whether the module's parameters must be those that JAX compiles
+        self._checksums: list[tuple[str, _native.Array, int]] = []
+
+    def borrow(self, value: Any, what: str, *, may_change: bool) -> _native.Array:
+        """The library reads an array where it is, so each piece of work ends by checking that it is the same."""
+        array = _arrays.borrow(value, what)
+        if may_change:
+            self._checksums.append((what, array, zlib.crc32(array.bytes())))
+        return array
 
     @cached_property
-    def harness(self) -> _native.Harness:
-        arguments = [_arrays.borrow(array, f"argument {number}") for number, array in enumerate(self.args)]
+    def whole_harness(self) -> _native.Harness:
+        arguments = [self.borrow(array, f"argument {n}", may_change=True) for n, array in enumerate(self.args)]
         harness: _native.Harness = open_harness(self.source, arguments or None, self.settings)
         return harness
 
-    def run(self, operation: Any, *args: Any) -> Any:
-        return work(operation, self.harness, *args, settings=self.settings)
+    @cached_property
+    def chosen(self) -> list[int] | None:
+        """The numbers of the outputs to judge, unless it is all of them."""
+        if (wanted := self.options.outputs) is None:
+            return None
+        self.paths = self.paths or [f"[{number}]" for number in range(self.whole_harness.output_count)]
+        names = [wanted] if isinstance(wanted, str | int) else wanted
+        found = [_outputs_named(name, self.paths) for name in names or [""]]
+        return sorted(set[int]().union(*found))
 
-    def backend(self) -> Backend:
-        """For work that starts from the program's own outputs."""
+    def judged(self, outputs: list[T]) -> list[T]:
+        return outputs if self.chosen is None else [outputs[number] for number in self.chosen]
+
+    @cached_property
+    def harness(self) -> _native.Harness:
+        """With only the outputs that are judged."""
+        if self.chosen is None:
+            return self.whole_harness
+        return work(_native.with_outputs, self.whole_harness, self.chosen, settings=self.settings)
+
+    def with_paths(self, text: str) -> str:
+        """The library calls the outputs out0, out1 and so on."""
+        names = {f"out{n}": _name_of(path) for n, path in enumerate(self.judged(self.paths)) if path}
+        return re.sub(r"(?<![^\s(])out\d+(?!\w|\.\w)", lambda match: names.get(match[0], match[0]), text)
+
+    def run(self, operation: Any, *args: Any) -> Any:
+        result = work(operation, self.harness, *args, settings=self.settings)
+        for what, array, checksum in self._checksums:
+            if zlib.crc32(array.bytes()) != checksum:
+                raise InputError(f"{what} changed while it was in use; pass a copy")
+        return result
+
+    def backend(self, *, may_crash: bool = False) -> Backend:
+        """For work that starts from the program's own outputs. It `may_crash` if it goes on to run pieces."""
         return self.options.backend or self.default_backend
 
     def backend_for_edits(self) -> Backend:
@@ -68,15 +122,28 @@ class Program:
     def contract_for(self, actual: Any) -> str:
         return "ieee"
 
-    def flatten(self, outputs: Any) -> list[_native.Array]:
-        leaves = outputs if isinstance(outputs, list | tuple) else [outputs]
-        return [_arrays.borrow(leaf, f"actual output {number}") for number, leaf in enumerate(leaves)]
+    def answers_in(self, actual: Any) -> list[list[_native.Array]]:
+        """The outputs to judge, and those again for each copy that differs among devices."""
+        leaves = actual if isinstance(actual, list | tuple) else [actual]
+        arrays = [self.borrow(leaf, f"actual output {n}", may_change=True) for n, leaf in enumerate(leaves)]
+        return [self.judged(arrays) if len(arrays) == self.whole_harness.output_count else arrays]
 
     def unflatten(self, outputs: list[Any]) -> Any:
         return outputs[0] if self.harness.returns_array and len(outputs) == 1 else tuple(outputs)
 
 
-def open_program(source: Any, args: Sequence[Any], options: Options, *, for_judging: bool = True) -> Program:
+def open_program(
+    source: Any, args: Sequence[Any], options: Options, *, for_judging: bool = True, seeds_further_inputs: bool = False
+) -> Program:
+    settings = settings_of(options, for_judging=for_judging)
+    settings.seeds_further_inputs = seeds_further_inputs
+    settings.generate = options.inputs is not None or (options.seed is not None and not seeds_further_inputs)
+    if settings.generate and (args or callable(source)):
+        name = "seed" if options.inputs is None else "inputs"
+        raise InputError(
+            f"{name} is for generated arguments, and these are given; "
+            f"if it is the function's own, give it as kwargs={{{name!r}: ...}}"
+        )
     if hasattr(source, "runtime_executable"):
         raise TypeError("a compiled function has lost its source; pass the function itself")
     if isinstance(source, str | os.PathLike):
@@ -84,7 +151,7 @@ def open_program(source: Any, args: Sequence[Any], options: Options, *, for_judg
             raise TypeError(f"{next(iter(options.kwargs))!r} is not an option, and HLO takes no keywords")
         if options.static_argnums is not None or options.static_argnames is not None:
             raise InputError("HLO has no static arguments")
-        return Program(source, args, options, for_judging=for_judging)
+        return Program(source, args, options, settings)
     if not callable(source):
         raise TypeError(f"a program is a function, HLO text or a path, not {type(source).__name__}")
     try:
@@ -92,4 +159,4 @@ def open_program(source: Any, args: Sequence[Any], options: Options, *, for_judg
     except ImportError as error:
         cure = "run `pip install 'jax>=0.10.2'`, or pass HLO text"
         raise ImportError(f"a function needs JAX ({error}); {cure}") from error
-    return Function(source, args, options, for_judging=for_judging)
+    return Function(source, args, options, settings)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hloracle import _native
+from hloracle._keywords import sorts_keywords
 from hloracle._program import open_program
 from hloracle.errors import InputError
 from hloracle.options import Folder, number_in, options_from, output_folder
@@ -40,6 +41,7 @@ class Advice(Record):
         return f"<pre>{html.escape(self.text)}</pre>"
 
 
+@sorts_keywords()
 def advise(
     program: Any,
     /,
@@ -74,4 +76,6 @@ def advise(
     among = [levels] if isinstance(levels, str) else levels
     asked = _native.AdviseOptions(bits, further, costs, among, _GROUPINGS.index(by))
     fields, text, hlo = opened.run(_native.advise, opened.backend(), asked, folder)
-    return Advice(json.loads(fields) | {"text": text, "hlo": hlo})
+    advice = json.loads(fields)
+    named = {"limit": opened.with_paths(advice["limit"]), "text": opened.with_paths(text), "hlo": hlo}
+    return Advice(advice | named)

@@ -5,19 +5,55 @@ from __future__ import annotations
 import json
 import numbers
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 from hloracle import _arrays, _native
 from hloracle._judging import Save, result_of
-from hloracle._program import Backend, open_program
+from hloracle._keywords import sorts_keywords
+from hloracle._listeners import announce
+from hloracle._program import Backend, Program, open_program
 from hloracle._work import work
 from hloracle.errors import ConformanceError, InputError, UncertifiedWarning
 from hloracle.options import number_in, options_from, settings_of
-from hloracle.results import Result, Sweep, announce
+from hloracle.results import Result, Sweep
 
 _RUN_IT: Any = object()  # None would let a kernel that forgets to return pass as the function itself
 
 
+def _judge_answers(opened: Program, copies: list[list[_native.Array]], contract: str) -> str:
+    """The first that fails, or else the first."""
+    opened.settings.contract = opened.settings.contract or contract
+    runs = []
+    for number, copy in enumerate(copies):
+        runs.append(json.loads(opened.run(_native.check_actual, copy)))
+        if (result := runs[-1]["results"][0])["verdict"] == "fail":
+            opened.answer = copy
+            if number > 0:
+                result["message"] = f"the devices' copies differ, and in copy {number}: {result['message']}"
+            return json.dumps(runs[-1])
+    opened.answer = copies[0]
+    return json.dumps(runs[0])
+
+
+def _check(program: Any, args: Sequence[Any], actual: Any, save: Save, options: dict[str, Any]) -> Result:
+    opened = open_program(program, args, options_from(options))
+    if actual is None:
+        raise InputError("actual is None; leave it out to run the program itself")
+    if actual is not _RUN_IT and (opened.options.backend or opened.options.trace):
+        raise InputError("actual stands in for a run, so it goes with neither backend nor trace")
+
+    def judge() -> str:
+        if actual is not _RUN_IT:
+            return _judge_answers(opened, opened.answers_in(actual), opened.contract_for(actual))
+        if (whole := opened.whole_harness).recorded is not None and not opened.options.backend:
+            return _judge_answers(opened, [opened.judged(whole.recorded)], whole.recorded_contract)
+        return str(opened.run(_native.check, opened.backend(may_crash=True)))
+
+    return result_of(opened, judge, save)
+
+
+@sorts_keywords()
 def check(program: Any, /, *args: Any, actual: Any = _RUN_IT, save: Save = False, **options: Any) -> Result:
     """Runs a program, and judges each output against exact arithmetic under the platform's contract.
 
@@ -33,26 +69,10 @@ def check(program: Any, /, *args: Any, actual: Any = _RUN_IT, save: Save = False
     Returns:
         The result, whatever its verdict. Only bad input raises.
     """
-    opened = open_program(program, args, options_from(options))
-    if actual is None:
-        raise InputError("actual is None; leave it out to run the program itself")
-    if actual is not _RUN_IT and (opened.options.backend or opened.options.trace):
-        raise InputError("actual stands in for a run, so it goes with neither backend nor trace")
-
-    def judge() -> str:
-        harness, settings = opened.harness, opened.settings
-        if actual is not _RUN_IT:
-            opened.answer, contract = opened.flatten(actual), opened.contract_for(actual)
-        elif harness.recorded is not None and not opened.options.backend:
-            opened.answer, contract = harness.recorded, harness.recorded_contract
-        else:
-            return str(opened.run(_native.check, opened.backend()))
-        settings.contract = settings.contract or contract
-        return str(opened.run(_native.check_actual, opened.answer))
-
-    return result_of(opened, judge, save)
+    return _check(program, args, actual, save, options)
 
 
+@sorts_keywords()
 def assert_conforms(
     program: Any, /, *args: Any, actual: Any = _RUN_IT, save: Save = True, **options: Any
 ) -> Result:
@@ -61,7 +81,7 @@ def assert_conforms(
     `min_bits=N` also demands that an error of 2**-N of an output's RMS would have been caught.
     """
     __tracebackhide__ = True
-    result = check(program, *args, actual=actual, save=save, **options)
+    result = _check(program, args, actual, save, options)
     if result:
         return result
     error = ConformanceError(f"{result.verdict}: {result.message}\n\n{result}")
@@ -69,6 +89,7 @@ def assert_conforms(
     raise error
 
 
+@sorts_keywords()
 def exact(program: Any, /, *args: Any, mode: str = "exact", **options: Any) -> Any:
     """The correctly rounded outputs, as NumPy arrays in the pytree that the function returns.
 
@@ -78,6 +99,8 @@ def exact(program: Any, /, *args: Any, mode: str = "exact", **options: Any) -> A
     if mode not in ("exact", "rounded"):
         raise InputError(f"mode must be 'exact' or 'rounded', not {mode!r}")
     opened = open_program(program, args, options_from(options), for_judging=False)
+    if opened.options.outputs is not None or opened.options.finite:
+        raise InputError("exact judges nothing, so it takes neither outputs nor finite")
     if mode == "rounded":
         opened.settings.set_rounded()
     outputs, uncertified = opened.run(_native.exact)
@@ -111,7 +134,7 @@ def sweep(
     backend = chosen.backend or _default_device()
     run = work(_native.sweep, op, name, backend, samples, bool(exhaustive), settings=settings)
     result = Sweep(json.loads(run))
-    announce(result)
+    announce(result.to_json())
     return result
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from hloracle import _arrays, _native
 from hloracle._judging import result_of
+from hloracle._keywords import sorts_keywords
 from hloracle._program import open_program
 from hloracle.errors import InputError
 from hloracle.options import Folder, Options, number_in, options_from, output_folder
@@ -28,15 +29,17 @@ class Reduction:
     path: Path | None
 
 
+@sorts_keywords()
 def explain(program: Any, /, *args: Any, **options: Any) -> Result:
     """A check that also says where a NaN or an infinity was born (`origin`) and where bits are lost.
 
     It takes what `check` takes, but not `actual`.
     """
     opened = open_program(program, args, options_from(options))
-    return result_of(opened, lambda: opened.run(_native.explain, opened.backend()))
+    return result_of(opened, lambda: opened.run(_native.explain, opened.backend(may_crash=True)))
 
 
+@sorts_keywords()
 def reduce(
     program: Any, /, *args: Any, out: Folder = None, budget: float = 600, copies: bool = False, **options: Any
 ) -> Reduction:
@@ -59,6 +62,7 @@ def reduce(
     return Reduction(found.hlo, arguments, found.symptom, found.runs, found.out_of_time, path)
 
 
+@sorts_keywords()
 def bisect(
     program: Any,
     /,
@@ -85,6 +89,7 @@ def bisect(
     )
 
 
+@sorts_keywords(programs=2)
 def compare(
     before: Any, after: Any, /, *args: Any, more_inputs: Sequence[str] | None = None, **options: Any
 ) -> Result:
@@ -104,10 +109,11 @@ def compare(
         from hloracle._device import compiled_text
 
         after = compiled_text(after.runtime_executable(), with_constants=True)
-    first = open_program(before, args, chosen)
+    first = open_program(before, args, chosen, seeds_further_inputs=True)
     first.keeps_signature = not callable(after)
     first.settings.contract = first.settings.contract or first.compiler_contract()
-    second = open_program(after, *((args, chosen) if callable(after) else ((), Options())), for_judging=False)
+    given = (args, chosen) if callable(after) else ((), Options(inputs="normal", outputs=chosen.outputs))
+    second = open_program(after, *given, for_judging=False, seeds_further_inputs=True)
     second.settings.must_run = callable(after)  # HLO borrows the meanings of `before`'s custom calls
     if more_inputs is None and (args or chosen.kwargs):
         more_inputs = []

@@ -6,6 +6,7 @@ import numbers
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any, cast
 
 from hloracle import _native
@@ -30,8 +31,10 @@ _RANGES = {
 class Options:
     """The keywords that `check` and its kin take. Any other keyword goes to the function under test.
 
+    So does one that the function itself takes. The option of that name then goes in `options={...}`.
+
     Attributes:
-        kwargs: Keyword arguments of the function whose names are among these options.
+        kwargs: Further keyword arguments of the function.
         static_argnums: As for `jax.jit`. Without these, a jitted function keeps its own, and any other
             has as static the keywords that are integers, booleans, strings, dtypes or plain functions.
         static_argnames: Likewise.
@@ -42,7 +45,9 @@ class Options:
         min_bits: An output that is checked to fewer bits is inconclusive. By default 1.
         reference: "certified" for the oracle, "estimated" for f64, or "auto": the oracle where it is cheap.
         trace: Whether to judge each instruction too, on the backend's own operands.
-        inputs: The kind of arguments to generate for HLO that is given none, such as "wide".
+        outputs: Judge only these: their paths such as "['loss']", or the keys or numbers that those start with.
+        finite: Whether a NaN or an infinity fails, even if the program asks for it.
+        inputs: The kind of arguments to generate for HLO, such as "wide", in place of a case's own.
         seed: Their seed.
         custom_calls: For each custom call's target, an HLO file that says what it computes.
         timeout: Seconds for each step of the work, after which it raises `OutOfTime`.
@@ -62,7 +67,9 @@ class Options:
     min_bits: float | None = None
     reference: str = "auto"
     trace: bool = False
-    inputs: str = "normal"
+    outputs: str | int | Sequence[str | int] | None = None
+    finite: bool = False
+    inputs: str | None = None
     seed: int | None = None
     custom_calls: Mapping[str, str | os.PathLike[str]] | None = None
     timeout: float | None = None
@@ -109,7 +116,8 @@ def settings_of(options: Options, *, for_judging: bool) -> _native.Settings:
         raise InputError(f"reference must be one of {', '.join(_REFERENCES)}, not {options.reference!r}")
     settings.set_reference(_REFERENCES.index(options.reference))
     settings.set_precision(options.precision)
-    settings.set_inputs(options.inputs)
+    settings.set_inputs(options.inputs or "normal")
+    settings.finite = bool(options.finite)
     settings.contract = os.fspath(options.contract or "")
     settings.custom_calls = [
         f"{name}={os.fspath(file)}" for name, file in (options.custom_calls or {}).items()
@@ -119,11 +127,18 @@ def settings_of(options: Options, *, for_judging: bool) -> _native.Settings:
     return settings
 
 
+def is_part_of_case(path: Path, program: Any) -> bool:
+    """Whether writing there would replace the program, if that is given by its path."""
+    if not isinstance(program, str | os.PathLike) or "\0" in os.fspath(program):
+        return False
+    return os.path.realpath(path) in (os.path.realpath(program), os.path.realpath(Path(program, "module.hlo")))
+
+
 def output_folder(out: Folder, program: Any) -> str:
     if out is None:
         return ""
     if out == "":
         raise InputError("out needs the name of a folder")
-    if isinstance(program, str | os.PathLike) and os.path.realpath(out) == os.path.realpath(program):
+    if is_part_of_case(Path(out), program) or is_part_of_case(Path(out, "module.hlo"), program):
         raise InputError("out is the case itself; name another folder")
     return os.fspath(out)

@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from hloracle import _native, results
+from hloracle._listeners import listeners
 from hloracle.errors import Error
 
 
@@ -19,16 +19,15 @@ class Collector:
 
     def __init__(self) -> None:
         self.pending: list[str] = []
-        results.listeners.append(self.pending.append)
+        listeners.append(self.pending.append)
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self) -> Generator[None, Any, Any]:
-        report = yield
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
+        report = (yield).get_result()
         report.hloracle_runs = [self.pending.pop(0) for _ in range(len(self.pending))]
-        return report
 
     def pytest_unconfigure(self) -> None:
-        results.listeners.remove(self.pending.append)
+        listeners.remove(self.pending.append)
 
 
 class Writer:
@@ -50,6 +49,8 @@ class Writer:
             self.runs.append(json.dumps(run))
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        from hloracle import _native
+
         try:
             _native.write_merged_runs(self.runs, self.path)
             self.summary = f"hloracle: wrote {self.path} (checks: {len(self.runs)})"

@@ -6,7 +6,6 @@ import enum
 import html
 import json
 import os
-from collections.abc import Callable
 from typing import Any
 
 from hloracle import _native
@@ -187,12 +186,3 @@ class Sweep(_Reported):
     max_ulp: float
     mean_ulp: float
     budget: float  # the contract's, in ULP
-
-
-# Each hears of every result. The pytest plugin is one.
-listeners: list[Callable[[str], None]] = []
-
-
-def announce(reported: _Reported) -> None:
-    for listener in listeners:
-        listener(reported.to_json())

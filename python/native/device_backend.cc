@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/external/runner.h"
+#include "backends/external/runner_setup.h"
 #include "interpreter/devices/devices.h"
 #include "interpreter/hlo/printer.h"
 
@@ -12,7 +13,7 @@ namespace {
 Execution ExecutionOf(const DeviceAnswer& answer, const Limits& limits) {
   if (!answer.refusal.empty()) throw Unsupported("{}", answer.refusal);
   if (!answer.error.empty()) throw BackendError("{}", answer.error);
-  Execution execution{answer.outputs};
+  Execution execution{.outputs = answer.outputs, .other_copies = answer.other_copies};
   try {
     if (!answer.compiled.empty()) execution.compiled = ParseModule(answer.compiled, "<compiled>", limits);
   } catch (const Error&) {
@@ -21,14 +22,22 @@ Execution ExecutionOf(const DeviceAnswer& answer, const Limits& limits) {
   return execution;
 }
 
+BackendOptions OptionsOfBackends(const Settings& settings) {
+  return {.timeout_seconds = settings.seconds.value_or(BackendOptions{}.timeout_seconds)};
+}
+
 class DeviceBackend final : public Backend {
  public:
-  DeviceBackend(const Device& device, const Case* checked) : device_(device), case_(checked) {}
+  DeviceBackend(const Device& device, const Settings& settings, const Case* checked)
+      : device_(device), settings_(settings), case_(checked) {}
 
   BackendInfo Info() override { return device_.info; }
 
   Execution Run(const Module& module, const std::vector<Literal>& arguments, const Limits& limits) override {
-    if (device_.own && IsTheCase(module, arguments)) return ExecutionOf(*device_.own, limits);
+    const bool is_whole = IsTheCase(module, arguments);
+    if (device_.own && is_whole) return ExecutionOf(*device_.own, limits);
+    if (!device_.runner.empty() && (!is_whole || DevicesOf(module).count() > 1))
+      return Runner().Run(module, arguments, limits);
     return RunWith({}, module, arguments, limits);
   }
 
@@ -41,8 +50,8 @@ class DeviceBackend final : public Backend {
       throw Unsupported("only the function itself runs on {} devices in this process; name backend=\"{}\"",
                         count, device_.info.name);
     }
-    const std::string text =
-        ToString(BeforeCompilation(NeedsDevices(module) ? OnOneDevice(module, limits).module : module));
+    const std::string text = ToString(BeforeCompilation(
+        NeedsDevices(module) ? OnOneDevice(module, limits).module : module, &arguments, limits));
     const DeviceAnswer answer = device_.run(text, arguments, request.dump, request.dump_every_pass);
     Poll();
     return ExecutionOf(answer, limits);
@@ -52,11 +61,20 @@ class DeviceBackend final : public Backend {
   bool IsTheCase(const Module& module, const std::vector<Literal>& arguments) const {
     const auto address = [](const Literal& array) { return array.bytes().data(); };
     return case_ != nullptr && std::ranges::equal(arguments, case_->arguments, {}, address, address) &&
-           Fingerprint(module) == Fingerprint(case_->module);
+           Fingerprint(module) == Fingerprint(WithLevel(case_->module, settings_.level));
+  }
+
+  Backend& Runner() {
+    if (runner_) return *runner_;
+    RunnerSetup setup = ShippedRunner(device_.info.name, "xla_runner.py", "", OptionsOfBackends(settings_));
+    setup.command = device_.runner;
+    return *(runner_ = MakeRunnerBackend(std::move(setup)));
   }
 
   const Device& device_;
+  const Settings& settings_;
   const Case* case_;
+  std::unique_ptr<Backend> runner_;
 };
 
 }  // namespace
@@ -64,9 +82,8 @@ class DeviceBackend final : public Backend {
 std::unique_ptr<Backend> OpenBackend(const BackendChoice& choice, const Settings& settings,
                                      const Case* checked) {
   if (const auto* device = std::get_if<Device>(&choice))
-    return std::make_unique<DeviceBackend>(*device, checked);
-  return MakeBackend(std::get<std::string>(choice),
-                     {.timeout_seconds = settings.seconds.value_or(BackendOptions{}.timeout_seconds)});
+    return std::make_unique<DeviceBackend>(*device, settings, checked);
+  return MakeBackend(std::get<std::string>(choice), OptionsOfBackends(settings));
 }
 
 }  // namespace hloracle::python

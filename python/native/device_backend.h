@@ -1,4 +1,4 @@
-// The caller's own JAX device as a backend. It runs in this process, since a TPU serves only one.
+// The caller's own JAX device as a backend.
 #pragma once
 
 #include <functional>
@@ -14,9 +14,10 @@ namespace hloracle::python {
 
 struct DeviceAnswer {
   std::vector<Literal> outputs;
-  std::string compiled;  // HLO text, or empty
-  std::string refusal;   // why the module is unsupported, if it is
-  std::string error;     // why the run failed, if it did
+  std::string compiled;                            // HLO text, or empty
+  std::string refusal;                             // why the module is unsupported, if it is
+  std::string error;                               // why the run failed, if it did
+  std::vector<std::vector<Literal>> other_copies;  // as in Execution
 };
 
 struct Device {
@@ -28,6 +29,9 @@ struct Device {
   Run run;
   // What JAX itself made of the function. It answers for the case as written, and `run` for all else.
   std::optional<DeviceAnswer> own;
+  // A command that starts the `xla` runner on the same device, or nothing. It gets every module but the whole
+  // program, since a piece that crashes XLA must not end the caller's process.
+  std::string runner;
 };
 
 // A built-in backend goes by its name.

@@ -11,6 +11,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "backends/external/python.h"
+#include "interpreter/devices/devices.h"
 #include "interpreter/hlo/printer.h"
 #include "interpreter/support/data_folder.h"
 #include "interpreter/support/files.h"
@@ -81,6 +82,9 @@ void BindSettings(nb::module_& module) {
   HLORACLE_SETTING("for_judging", inputs.for_judging);
   HLORACLE_SETTING("must_run", inputs.must_run);
   HLORACLE_SETTING("custom_calls", inputs.custom_calls);
+  HLORACLE_SETTING("generate", inputs.generate);
+  HLORACLE_SETTING("seeds_further_inputs", inputs.seeds_further_inputs);
+  HLORACLE_SETTING("finite", check.finite);
   HLORACLE_SETTING("trace", check.trace);
   HLORACLE_SETTING("min_bits", check.judging.min_bits);
   HLORACLE_SETTING("max_bits", check.oracle.max_bits);
@@ -93,16 +97,18 @@ void BindSettings(nb::module_& module) {
 
 void BindDevice(nb::module_& module) {
   nb::class_<DeviceAnswer>(module, "DeviceAnswer")
-      .def(nb::init<Arrays, std::string, std::string, std::string>(), "outputs"_a = nb::list(),
-           "compiled"_a = "", "refusal"_a = "", "error"_a = "");
+      .def(nb::init<Arrays, std::string, std::string, std::string, std::vector<Arrays>>(),
+           "outputs"_a = nb::list(), "compiled"_a = "", "refusal"_a = "", "error"_a = "",
+           "other_copies"_a = nb::list());
   nb::class_<Device>(module, "Device")
       .def(
           "__init__",
           [](Device* device, const std::string& name, const std::string& version, const std::string& contract,
-             const Words& environment, const Device::Run& run, const std::optional<DeviceAnswer>& own) {
-            new (device) Device{{name, version, contract, false, environment}, run, own};
+             const Words& environment, const Device::Run& run, const std::optional<DeviceAnswer>& own,
+             const std::string& runner) {
+            new (device) Device{{name, version, contract, false, environment}, run, own, runner};
           },
-          "name"_a, "version"_a, "contract"_a, "environment"_a, "run"_a, "own"_a.none());
+          "name"_a, "version"_a, "contract"_a, "environment"_a, "run"_a, "own"_a.none(), "runner"_a);
 }
 
 void BindValues(nb::module_& module) {
@@ -111,6 +117,8 @@ void BindValues(nb::module_& module) {
       .def_prop_ro("recorded", [](const Harness& harness) { return harness.loaded().recorded; })
       .def_prop_ro("recorded_contract",
                    [](const Harness& harness) { return harness.loaded().recorded_contract; })
+      .def_prop_ro("output_count",
+                   [](const Harness& harness) { return ResultArraysOf(harness.loaded().module).size(); })
       .def_prop_ro("returns_array", [](const Harness& harness) {
         return harness.loaded().module.entry->root->shape.is_array();
       });
@@ -138,6 +146,7 @@ void BindValues(nb::module_& module) {
 void BindOperations(nb::module_& module) {
   module.def("open_text", OpenText, "text"_a, "arguments"_a.none(), "settings"_a, WithoutGil());
   module.def("open_file", OpenFile, "path"_a, "arguments"_a.none(), "settings"_a, WithoutGil());
+  module.def("with_outputs", WithOutputs, WithoutGil());
   module.def("save_case", SaveCase, WithoutGil());
   module.def("exact", Exact, WithoutGil());
   module.def("check", Check, WithoutGil());

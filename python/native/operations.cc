@@ -2,6 +2,7 @@
 
 #include "backends/compiled/compiled_backend.h"
 #include "backends/layout/account.h"
+#include "conformance/explain/recording.h"
 #include "conformance/inputs/call_meanings.h"
 #include "conformance/reduce/case_folder.h"
 #include "conformance/suite/environment.h"
@@ -29,6 +30,13 @@ ReduceOptions Reducing(const std::filesystem::path& out, double seconds, const S
       .out = out, .level = settings.level, .budget_seconds = seconds, .contract_source = settings.contract};
 }
 
+void AppendArraysOf(Builder& builder, Op value, Ops& arrays) {
+  if (value->shape.is_array()) arrays.push_back(value);
+  if (!value->shape.is_tuple()) return;
+  for (Op element : value->opcode == Opcode::kTuple ? value->operands : builder.Untuple(value))
+    AppendArraysOf(builder, element, arrays);
+}
+
 }  // namespace
 
 Harness OpenText(const std::string& text, std::optional<Arrays> arguments, const Settings& settings) {
@@ -45,9 +53,23 @@ Harness OpenText(const std::string& text, std::optional<Arrays> arguments, const
 Harness OpenFile(const std::filesystem::path& path, std::optional<Arrays> arguments,
                  const Settings& settings) {
   const Work work(settings);
-  Harness stored = Harness::Load(path, settings.inputs, {settings.Checking()});
+  CaseOptions inputs = settings.inputs;
+  inputs.generate |= arguments.has_value();
+  Harness stored = Harness::Load(path, inputs, {settings.Checking()});
   if (!arguments) return stored;
   return {stored.loaded().module, *std::move(arguments), {settings.Checking()}};
+}
+
+Harness WithOutputs(const Harness& harness, const std::vector<size_t>& numbers, const Settings& settings) {
+  Module module = harness.loaded().module;
+  Builder builder(module, *module.entry);
+  Ops arrays;
+  AppendArraysOf(builder, module.entry->root, arrays);
+  Ops kept;
+  for (const size_t number : numbers) kept.push_back(arrays.at(number));
+  SetResult(module, builder.Tuple(kept));
+  module.RemoveDeadCode();
+  return {module, harness.loaded().arguments, {settings.Checking()}};
 }
 
 void SaveCase(const Harness& harness, const Arrays& outputs, const std::filesystem::path& folder) {

@@ -20,6 +20,9 @@ Harness OpenText(const std::string& text, std::optional<Arrays> arguments, const
 Harness OpenFile(const std::filesystem::path& path, std::optional<Arrays> arguments,
                  const Settings& settings);
 
+// The same program, with only the outputs of these numbers.
+Harness WithOutputs(const Harness& harness, const std::vector<size_t>& numbers, const Settings& settings);
+
 // A case folder, with these outputs as actual0.npy…
 void SaveCase(const Harness& harness, const Arrays& outputs, const std::filesystem::path& folder);
 

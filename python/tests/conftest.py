@@ -15,6 +15,9 @@ from jaxlib.mlir.dialects import stablehlo
 from hloracle import _device
 
 ROOT = Path(__file__).resolve().parents[2]
+# The tests count on several devices, and on the CPU's numerics. Those of test_device.py can take any device.
+if not os.environ.get("HLORACLE_TEST_DEVICE"):
+    jax.config.update("jax_platforms", os.environ.setdefault("JAX_PLATFORMS", "cpu"))
 jax.config.update("jax_num_cpu_devices", 4)
 os.environ.pop("HLORACLE_PYTHON", None)
 
