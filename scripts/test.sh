@@ -15,8 +15,14 @@ ctest --test-dir build --parallel "$(nproc)" --output-on-failure
 PYTHONPATH=$root/build/python .venv/bin/pytest --quiet --numprocesses "$(nproc)" python/tests
 
 if [[ -z $python ]]; then
-  echo "Skipped the tests against $(head -1 scripts/requirements-newest.txt): it needs Python 3.12 or later, with venv."
+  echo "Skipped the tests against the newest JAX: it needs Python 3.12 or later, with venv."
   exit 0
 fi
-HLORACLE_PYTHON=$root/.venv-newest/bin/python .venv-newest/bin/pytest --quiet --numprocesses "$(nproc)" \
-  tests/test_{current_xla,known_xla_faults,shardings,walkthrough,xla_runner}.py
+# The CUDA plugin lists its calls without a GPU, and without the libraries that it needs to run them.
+[[ -d .venv-newest/cuda-plugin ]] || .venv-newest/bin/pip install --quiet --disable-pip-version-check --no-deps \
+  --target .venv-newest/cuda-plugin "$(sed -n 's/^jaxlib==/jax-cuda13-plugin==/p' scripts/requirements-newest.txt)"
+export HLORACLE_PYTHON=$root/.venv-newest/bin/python
+PYTHONPATH=$root/build/python .venv-newest/bin/pytest --quiet --numprocesses "$(nproc)" \
+  python/tests/test_{defaults,docs,libraries,library_calls}.py
+.venv-newest/bin/pytest --quiet --numprocesses "$(nproc)" \
+  tests/test_{current_xla,known_xla_faults,registered_calls,shardings,walkthrough,xla_runner}.py

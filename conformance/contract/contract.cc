@@ -99,8 +99,8 @@ void ReadWeakest(const ContractJson& weakest, Contract& contract) {
 }
 
 F8Sums ReadF8Sums(const ContractJson& sums) {
-  CheckContractKeys(sums, {"bits", "run", "source"});
-  const F8Sums read{sums.at("bits").get<int>(), sums.value("run", INT64_MAX)};
+  CheckContractKeys(sums, {"bits", "run", "truncates", "source"});
+  const F8Sums read{sums.at("bits").get<int>(), sums.value("run", INT64_MAX), sums.value("truncates", true)};
   Require(read.bits >= 2 && read.bits < kF32Format.precision && read.run > 0,
           R"("bits" must be from 2 to 23, and "run" above 0)");
   return read;

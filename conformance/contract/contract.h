@@ -42,10 +42,11 @@ enum class Quirk : uint8_t {
   kUnorderedNanInTopK,  // topk picks any elements of a row that holds a NaN
 };
 
-// An accumulator for products of f8 operands that is shorter than f32, and truncates.
+// An accumulator for products of f8 operands that is shorter than f32.
 struct F8Sums {
   int bits = 0;             // significant ones
   int64_t run = INT64_MAX;  // after this many terms, the sum moves on to an f32 total
+  bool truncates = true;
   bool operator==(const F8Sums&) const = default;
 };
 

@@ -136,7 +136,8 @@ constexpr F8Sums kTensorCoreF8Sums{14, 128};
 
 std::optional<F8Sums> F8SumsFor(const Contract& contract, Algorithm algorithm) {
   const F8Sums sums = contract.f8_sums.value_or(kTensorCoreF8Sums);
-  if (algorithm == Algorithm::kF8F8F32FastAccum) return F8Sums{sums.bits};
+  if (algorithm == Algorithm::kF8F8F32FastAccum)
+    return F8Sums{sums.bits, contract.f8_sums ? sums.run : INT64_MAX, sums.truncates};
   return contract.f8_sums || contract.sums_may_truncate ? std::optional(sums) : std::nullopt;
 }
 
@@ -239,7 +240,7 @@ ProductMethod MethodFor(const Contract& contract, const MatMulProblem& problem, 
   if (const std::optional<F8Sums> sums = F8SumsFor(contract, algorithm); sums && sums_f8) {
     method.accumulator = {kF32Format.exponent_bits, sums->bits, kF32Format.min_exponent};
     method.run = sums->run;
-    method.truncates_sums = true;
+    method.truncates_sums = sums->truncates;
   }
   method.rounds_terms = MayBecomeMultiply(contract, problem) && problem.k > 1 &&
                         algorithm == Algorithm::kUnset && result.precision < method.accumulator.precision;

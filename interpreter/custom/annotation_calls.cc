@@ -25,12 +25,6 @@ Op SkipCallback(Builder& builder, const Instruction& call, const Ops& /*operands
   return NothingOfShape(builder, call.shape);
 }
 
-// With one device there is nothing to partition.
-Op CallWrappedFunction(Builder& builder, const Instruction& call, const Ops& operands) {
-  Require(call.called.size() == 1, "it does not name the function that it wraps");
-  return builder.Call(call.called[0], operands);
-}
-
 }  // namespace
 
 CustomCalls AnnotationCalls() {
@@ -47,8 +41,6 @@ CustomCalls AnnotationCalls() {
     rows.push_back({.target = target, .expand = SkipCallback, .needs_own_process = true});
   for (const char* target : {"Pin", "Unpin", "InspectSharding"})
     rows.push_back({.target = target, .expand = PassOperandOn, .needs_own_process = true});
-  rows.push_back(
-      {.target = "CustomSPMDPartitioning", .expand = CallWrappedFunction, .needs_own_process = true});
   rows.push_back({"dce_sink", SkipCallback});
   return rows;
 }

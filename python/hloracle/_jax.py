@@ -10,8 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.extend.core
 import jax.extend.source_info_util
 import numpy as np
+from jax._src.custom_partitioning import custom_partitioning_p
+from jax._src.interpreters.mlir import LoweringParameters
+from jax.interpreters import mlir
 from jaxlib import _jax
 
 from hloracle import _arrays, _device, _native
@@ -68,6 +72,16 @@ def _dynamic(jitted: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[
     )
 
 
+def _wrapped_function(context: Any, *values: Any, call: Any, **_: Any) -> Any:
+    return mlir.lower_fun(jax.extend.core.jaxpr_as_fun(call), multiple_results=True)(context, *values)
+
+
+def _lowered_for_judging(traced: Any) -> Any:
+    """On several devices `custom_partitioning` becomes a call that has lost its function."""
+    rules = ((custom_partitioning_p, _wrapped_function),)
+    return traced.lower(_private_parameters=LoweringParameters(override_lowering_rules=rules))
+
+
 def _hlo_text(lowered: Any) -> str:
     """JAX prints a transposed result as column-major, and then compiles it in the default layout."""
     header, _, body = lowered.as_text("hlo", debug_info=True).partition("\n")
@@ -112,7 +126,7 @@ class Function(Program):
         self.default_backend = _device.name_of(self.device)
 
     def _text_and_parameters(self) -> tuple[str, list[Any]]:
-        lowered, leaves, closed = self._lowered, self._leaves, self._traced.jaxpr
+        traced, lowered, leaves, closed = self._traced, self._lowered, self._leaves, self._traced.jaxpr
         embedded = sum(getattr(const, "nbytes", 0) for const in closed.consts)
         if embedded > MOST_EMBEDDED_BYTES and not self.keeps_signature and not lowered._lowering.const_args:
 
@@ -120,10 +134,12 @@ class Function(Program):
                 return jax.core.eval_jaxpr(closed.jaxpr, closed_over, *arguments)
 
             opened.__name__ = self._traced.fun_name
-            lowered = jax.jit(opened).lower(list(closed.consts), leaves)
-            leaves = [*closed.consts, *leaves]
+            traced = jax.jit(opened).trace(list(closed.consts), leaves)
+            lowered, leaves = traced.lower(), [*closed.consts, *leaves]
+        if '"CustomSPMDPartitioning"' in (text := _hlo_text(lowered)):
+            text = _hlo_text(lowered := _lowered_for_judging(traced))
         with jax.transfer_guard("allow"):
-            return _hlo_text(lowered), _parameters(lowered, leaves)
+            return text, _parameters(lowered, leaves)
 
     @cached_property
     def whole_harness(self) -> _native.Harness:

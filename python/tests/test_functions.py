@@ -153,7 +153,7 @@ def test_the_chosen_device_runs_it(monkeypatch):
     used, run = [], _device._run
     monkeypatch.setattr(_device, "_run", lambda device, *rest: used.append(device) or run(device, *rest))
     with jax.default_device(jax.devices()[2]):
-        assert hloracle.check(lambda x: jnp.exp(x) + 1, X, trace=True)
+        assert hloracle.check(lambda x: jnp.exp(x) + 1, X, precision="highest", trace=True).trace
     assert set(used) == {jax.devices()[2]}
 
 
@@ -194,6 +194,7 @@ def test_a_pallas_kernel_stands_in_for_a_plain_function(accumulator, verdict):
 
 
 def test_flax_models():
+    pytest.importorskip("flax")
     from flax import linen, nnx
 
     model = linen.Sequential([linen.Dense(12), linen.RMSNorm(), linen.gelu, linen.Dense(3)])

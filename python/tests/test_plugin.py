@@ -35,6 +35,17 @@ def test_every_check_is_in_the_report(tmp_path, workers):
     assert "checks.py" not in shown  # the traceback ends at the user's line
 
 
+def test_a_check_of_copies_is_in_the_report(tmp_path):
+    (tmp_path / "test_copies.py").write_text("""
+import hloracle, numpy as np, pytest
+@pytest.mark.parametrize("most", [0, 1])
+def test_it(most):
+    hloracle.assert_copies(lambda x: x.T, np.ones((3, 4), "f4"), baseline=most)""")
+    run(tmp_path, "test_copies.py", "--hloracle-report", "run.json", status=1)
+    results = json.loads((tmp_path / "run.json").read_text())["results"]
+    assert [(r["verdict"], r["message"]) for r in results] == [("fail", "copies: 1, where the baseline allows 0"), ("pass", "")]
+
+
 def test_the_page_and_a_place_that_cannot_take_it(tmp_path):
     run(tmp_path, "-k", "twice", "--hloracle-report", "run.html", status=0)
     assert "test_user.py::test_twice[3] #2" in (tmp_path / "run.html").read_text()
