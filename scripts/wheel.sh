@@ -25,7 +25,7 @@ python -m venv "$scratch/venv"
 pinned=scripts/requirements-newest.txt
 python -c 'import sys; sys.exit(sys.version_info < (3, 12))' || pinned=scripts/requirements.txt
 "$scratch/venv/bin/pip" install --quiet --disable-pip-version-check --no-compile --constraint "$pinned" \
-  "${wheel}[jax]" mpmath pytest pytest-xdist
+  "${wheel}[jax]" mpmath pytest pytest-xdist diffrax equinox optax
 cd "$scratch"
 env -u PYTHONPATH -u PYTHONDONTWRITEBYTECODE venv/bin/pytest --quiet --numprocesses "$(nproc)" -k 'not flax and not tf32' \
   "$root"/python/tests/{test_*,wheel_checks}.py

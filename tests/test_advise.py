@@ -255,7 +255,7 @@ def test_a_sharded_program(advise, tmp_path):
 def test_the_type_of_an_output_can_be_the_limit_and_then_no_case_is_written(advise, two_dots, tmp_path):
     advice = advise(two_dots, 30, "--out", tmp_path / "advised", status=1)
     assert re.search(
-        r"output 0 is of f32, in which even its exact value has only 25\.\d bits", advice["limit"]
+        r"out0 is of f32, in which even its exact value has only 25\.\d bits", advice["limit"]
     )
     assert "no choice keeps 30 bits" in advice["text"] and advice["limit"] in advice["text"]
     assert not advice["reached"] and not (tmp_path / "advised").exists()
@@ -267,7 +267,7 @@ def test_another_instruction_can_be_the_limit(advise, tmp_path):
     up = f32[16,16] add(sum, big)
     r = f32[16,16] subtract(up, big), metadata={{source_file="m.py" source_line=9}}"""
     limit = advise(save(tmp_path / "case", two_dots_inputs(), body), 16, status=1)["limit"]
-    assert re.search(r"even with exact f32 products, output 0 has only 1[01]\.\d bits", limit)
+    assert re.search(r"even with exact f32 products, out0 has only 1[01]\.\d bits", limit)
     assert "cancellation in subtract 'r' at m.py:9" in limit
 
 
@@ -292,10 +292,10 @@ def test_refusals(hloracle, two_dots, tmp_path):
     assert "unknown cost model 'gpu'" in refused("--costs", "gpu")
     assert "those are: default, high, highest" in refused("--levels", "dot_f16_f16_f32")
     assert all("above 0 and at most 64" in refused(bits=bits) for bits in (0, 65, "nan"))
-    assert "is not from earlier advice" in refused("--out", two_dots)
+    assert "is not from earlier advice" in refused("--out", save(tmp_path / "mine", [normal(2, 2)]))
     advised = tmp_path / "advised"
     hloracle("advise", two_dots, "--backend", "sim:tpu", "--bits", 12, "--out", advised)
-    assert "--out is the case itself" in refused("--out", advised, case=advised)
+    assert "--out would replace what is read" in refused("--out", advised, case=advised)
     assert "has no argN.npy" in refused("--also", save(tmp_path / "empty", []))
     assert "arg0.npy" in refused("--also", save(tmp_path / "small", [normal(2, 2)]))
     plain = save(tmp_path / "plain", [], "x = f32[4] parameter(0)\nr = f32[4] tanh(x)")

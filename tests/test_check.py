@@ -145,7 +145,7 @@ VERDICTS = {
         "inconclusive",
     ),
     "a comparison that could not": (NEAR_TIE, [1, 2.718], 1 + np.float32(2.718), "ieee", "fail"),
-    "nothing to compare": ("n = negate(x0)", [[]], [], "ieee", "inconclusive"),
+    "an empty output": ("n = negate(x0)", [[]], [], "ieee", "pass"),
 }
 
 

@@ -102,13 +102,18 @@ def gpu_check(tmp_path_factory):
     for path in list(golden.glob("*/*")):
         if path.parent.name not in ("baselines", "contracts") and str(path.relative_to(golden)) not in kept:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
+    for path in (bundle / "python" / "tests").glob("test_*.py"):
+        if path.name not in ("test_device.py", "test_docs.py"):
+            path.unlink()
+    with (bundle / "scripts" / "jax_library.py").open("a") as library:
+        library.write("FUNCTIONS = dict(list(FUNCTIONS.items())[:2])\n")
     for number in range(10):
         (golden / f"easy{number}.hlo").write_text(f"x = s32[{number + 8}] parameter(0)\ny = negate(x)")
     (golden / "refused.hlo").write_text('x = f32[4] custom-call(), custom_call_target="mine"')
 
     def run(double="", **variables):
         quick = {
-            "GPU_CHECK_SHARDS": "1",
+            "GPU_CHECK_PYTHON": "none",
             "GPU_CHECK_XLA": "none",
             "GTEST_FILTER": "*SaysWhatRan*:*EveryLevel*",
         }
@@ -159,6 +164,14 @@ def test_gpu_check_names_an_old_driver(gpu_check):
     done, _ = gpu_check("old-driver")
     assert done.returncode == 3
     assert "the NVIDIA driver is too old" in done.stdout
+
+
+@needs_cuda
+def test_gpu_check_goes_on_to_xla_and_the_bundled_package_without_cublas(gpu_check):
+    done, _ = gpu_check("old-driver", GPU_CHECK_XLA="xla:cpu", GPU_CHECK_PYTHON="", PYTHONPATH="")
+    assert done.returncode == 3, done.stdout
+    ran = {line.split()[0] for line in done.stdout.splitlines() if line.split()[1] in ("ok", "ok:")}
+    assert {"suite-xla-cpu-1-of-1", "python-tests", "python-device", "python-library-2-of-2"} <= ran
 
 
 @needs_cuda

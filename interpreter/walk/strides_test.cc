@@ -74,7 +74,7 @@ TEST(Strides, BorrowedBytesAreReadInPlaceAndNeverWritten) {
   EXPECT_EQ(literal.ToString(), "{1, 7, 3}");
   EXPECT_EQ(values[1], 2);
   EXPECT_THROW(Literal::Borrow(Type::kF32, {4}, bytes), InputError);
-  EXPECT_EQ(Literal::Borrow(Type::kPred, {2}, "\x02\x01"), Literal::Of(Type::kPred, {2}, {1, 1}));
+  EXPECT_THROW(Literal::Borrow(Type::kPred, {2}, "\x02\x01"), InputError);
 }
 
 TEST(Strides, WindowsFoldAsListsDo) {
