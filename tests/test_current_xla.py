@@ -35,7 +35,7 @@ def test_every_opcode_is_spelt_as_the_newest_jaxlib_spells_it():
     assert "Unknown opcode" in jaxlib_complaint("f32[] no-such-op")
     shape = "((f32[]), f32[], f32[])"  # with any other, it aborts on an asynchronous op
     unknown = [name for name in OPCODES.values() if "Unknown opcode" in jaxlib_complaint(f"{shape} {name}")]
-    assert unknown == ["atan", "domain"]  # Other versions of XLA have these.
+    assert unknown == ["atan", "domain", "digamma", "lgamma"]  # Other versions of XLA have these, or CHLO.
 
 
 def test_every_type_of_jaxlib_is_known(hloracle):

@@ -40,9 +40,8 @@ unsigned KindOf(Type type) {
 std::string_view Name(Opcode opcode) { return RowOf(opcode).name; }
 
 std::optional<Opcode> OpcodeNamed(std::string_view name) {
-  const auto* row = std::lower_bound(kOpcodeRows.begin(), kOpcodeRows.end(), name,
-                                     [](const OpcodeRow& a, std::string_view b) { return a.name < b; });
-  if (row == kOpcodeRows.end() || row->name != name) return std::nullopt;
+  const auto* row = std::ranges::find(kOpcodeRows, name, &OpcodeRow::name);
+  if (row == kOpcodeRows.end()) return std::nullopt;
   return static_cast<Opcode>(row - kOpcodeRows.begin());
 }
 
