@@ -25,12 +25,9 @@ try:
     import xla_devices
     import xla_passes
     from jaxlib import _hlo, _jax
-    from xla_program import Program, refusals
+    from xla_program import Program, refusals, refuse_late_calls
 except ImportError as error:
     runner_protocol.leave(runner_protocol.lacking(f"usable JAX ({error})", "'jax>=0.10.2'"))
-
-# The compiler aborts on these. A TopK is such a call unless it names its comparator.
-LATE_CALL = re.compile(r'custom_call_target="(__(cublas|cudnn)\$[^"]*|TopK(?="(?!.*called_computations)))')
 
 
 def with_result_shardings(text: str, shardings: list[Any]) -> str:
@@ -48,8 +45,7 @@ def with_result_shardings(text: str, shardings: list[Any]) -> str:
 
 def compile_text(target: xla_targets.Target, text: str, wanted: Any, request: dict[str, Any]) -> str:
     """`wanted` is the content of devices.json, if there is one."""
-    if call := LATE_CALL.search(text):
-        raise NotImplementedError(f"only XLA's own later passes may call {call[1]}: this is compiled already")
+    refuse_late_calls(text)
     program = Program(text)
     if wanted:
         devices = target.devices(wanted["replicas"] * wanted["partitions"])

@@ -28,6 +28,8 @@ REFUSAL = re.compile(
     r"|not (yet )?(supported|implemented)|can't be translated|failed to legalize|expected element type",
     re.IGNORECASE,
 )
+# A TopK is such a call unless it names its comparator.
+LATE_CALL = re.compile(r'custom_call_target="(__cublas\$[^"]*|__cudnn\$conv[^"]*|TopK(?="(?!.*called_computations)))')
 SIX_PASSES, NINE_PASSES = "algorithm=dot_bf16_bf16_f32_x6", "algorithm=dot_bf16_bf16_f32_x9"
 Configure = Callable[[Any], None] | None  # changes the CompileOptions of one compilation
 
@@ -133,6 +135,12 @@ class Program:
                     main.attributes[name] = layout_attributes(shapes, present)
 
 
+def refuse_late_calls(text: str) -> None:
+    """An accelerator's compiler aborts on them."""
+    if call := LATE_CALL.search(text):
+        raise Unsupported(f"only XLA's own later passes may call {call[1]}: this is compiled already")
+
+
 @contextmanager
 def refusals() -> Iterator[None]:
     try:
@@ -148,6 +156,8 @@ def compile_for_one_device(text: str, device: Any, configure: Configure = None) 
     options.device_assignment = _jax.DeviceAssignment.create(np.array([[device.id]]))
     if configure:
         configure(options)
+    if device.platform != "cpu":
+        refuse_late_calls(text)
     program = Program(text)
     program.restore_layouts()
     with refusals():

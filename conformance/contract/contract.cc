@@ -126,10 +126,11 @@ void ReadContractField(const std::string& key, const ContractJson& value, Contra
   if (key == "subnormals_may_flush") value.get_to(contract.subnormals_may_flush);
   if (key == "solve_may_invert_blocks") value.get_to(contract.solve_may_invert_blocks);
   if (key == "rewrites") {
-    contract.rewrites = ReadNamedSet<Rewrite>(value,
-                                              {"exp-product", "log-of-power", "regroup-sums",
-                                               "regroup-products", "split-products", "remainder-by-quotient"},
-                                              "rewrite");
+    contract.rewrites =
+        ReadNamedSet<Rewrite>(value,
+                              {"exp-product", "log-of-power", "regroup-sums", "regroup-products",
+                               "split-products", "remainder-by-quotient", "convolution-by-transform"},
+                              "rewrite");
   }
   if (key == "quirks") {
     contract.quirks = ReadNamedSet<Quirk>(

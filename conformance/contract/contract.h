@@ -14,12 +14,13 @@
 namespace hloracle {
 
 enum class Rewrite : uint8_t {
-  kExpProduct,           // exp(a)·exp(b) to exp(a+b), and the like for quotients and powers
-  kLogOfPower,           // log(a^b) to b·log|a|, and the like for exp, sqrt and rsqrt
-  kRegroupSums,          // (x+c)+d to x+(c+d) for constants
-  kRegroupProducts,      // any regrouping of a chain of products and quotients
-  kSplitProducts,        // a dot's sum, cut among devices whose parts are rounded to its result type
-  kRemainderByQuotient,  // x % y to x − y·trunc(x/y)
+  kExpProduct,              // exp(a)·exp(b) to exp(a+b), and the like for quotients and powers
+  kLogOfPower,              // log(a^b) to b·log|a|, and the like for exp, sqrt and rsqrt
+  kRegroupSums,             // (x+c)+d to x+(c+d) for constants
+  kRegroupProducts,         // any regrouping of a chain of products and quotients
+  kSplitProducts,           // a dot's sum, cut among devices whose parts are rounded to its result type
+  kRemainderByQuotient,     // x % y to x − y·trunc(x/y)
+  kConvolutionByTransform,  // an f32 convolution by an FFT or by Winograd's method
 };
 
 // Answers that some compiler gives, where IEEE 754 or plain integer arithmetic has another.

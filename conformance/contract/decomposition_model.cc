@@ -5,7 +5,7 @@ namespace hloracle {
 long double BackwardError(const Decomposition& problem, Type type) {
   const auto order = static_cast<long double>(std::max(problem.m, problem.n));
   const long double units = (problem.kind == Decomposition::kEig ? 8 : 4) * (order + 8);
-  return (units + ConvergenceUnits(problem, type)) * FormatOf(type).unit_roundoff();
+  return (units + ConvergenceUnits(problem, type) + 4 * DriftUnits(problem)) * FormatOf(type).unit_roundoff();
 }
 
 // xBDSQR neglects what is below u·max(10, min(100, u^(−1/8))).
@@ -13,6 +13,11 @@ long double ConvergenceUnits(const Decomposition& problem, Type type) {
   if (problem.kind != Decomposition::kSvd) return 0;
   return RealType(type) == Type::kF64 ? 100 : 10;
 }
+
+// Jacobi's method turns each column some ten times against every other, by rotations whose c² + s² is not
+// quite
+// 1. On an H100, cuSOLVER's singular values come out too large by 1 to 1.5 units for each row.
+long double DriftUnits(const Decomposition& problem) { return problem.by_jacobi ? 2 * (problem.k() + 4) : 0; }
 
 bool NearsEndOfRange(long double norm, Type type) {
   const FloatFormat& format = FormatOf(type);

@@ -16,6 +16,9 @@ long double BackwardError(const Decomposition& problem, Type type);
 // The part of that, in units of roundoff, which is what an iteration may neglect when it stops.
 long double ConvergenceUnits(const Decomposition& problem, Type type);
 
+// How far, in units of roundoff, each value and each vector's length may typically drift from its own size.
+long double DriftUnits(const Decomposition& problem);
+
 // Whether a matrix of this norm may overflow, or lose bits to underflow, in the hands of a library.
 bool NearsEndOfRange(long double norm, Type type);
 

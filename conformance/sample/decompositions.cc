@@ -209,7 +209,7 @@ class SampledDecomposition {
   // The errors of a factor that is the product of many rotations.
   void DisturbFactor(LongVector& x, long double size, bool is_complex) {
     const long double units = 1 + std::sqrt(static_cast<long double>(std::max(problem_.m, problem_.n))) / 2;
-    Disturb(x, units, size, units, is_complex);
+    Disturb(x, units, size, units + DriftUnits(problem_), is_complex);
   }
 
   void DisturbVectors(LongMatrix& vectors, bool is_complex) {

@@ -95,7 +95,7 @@ void FindCoverageDifferences(const Expectation& was, const Result& result, Diffe
                              CheckedBitsText(was.checked_bits), CheckedBitsText(result.checked_bits)));
 }
 
-// A line of release 0.1 has no counts, but it still shows when no number is left in the outputs.
+// A line without counts still shows when no number is left in the outputs.
 void FindFailureDifferences(const Expectation& was, const Expectation& now, Differences& found) {
   if (was.verdict != Verdict::kFail || now.verdict != Verdict::kFail) return;
   for (const auto& [what, count] : {std::pair{"failed outputs", &Expectation::failed_outputs},
@@ -105,7 +105,7 @@ void FindFailureDifferences(const Expectation& was, const Expectation& now, Diff
     (now.*count > was.*count ? found.worse : found.better)
         .push_back(fmt::format("{} {} -> {}", what, *(was.*count), *(now.*count)));
   }
-  if (was.max_ulp && !now.max_ulp && now.nonfinite_mismatches > 0)
+  if (was.max_ulp > 0 && !now.max_ulp && now.nonfinite_mismatches > 0)
     found.worse.emplace_back("every element that had an error is now a NaN or an infinity");
 }
 

@@ -1,7 +1,7 @@
 #include "conformance/verdict/judge.h"
 
 #include "backends/passes/pipeline.h"
-#include "conformance/contract/remainders.h"
+#include "conformance/contract/formulas.h"
 #include "conformance/verdict/devices.h"
 #include "conformance/verdict/room.h"
 #include "conformance/verdict/verdict.h"
@@ -154,7 +154,7 @@ const AllowedOutputs& Judge::Allowed(const Contract& given, std::string_view lev
   Module judged = WithLevel(module_, level);
   if (state.will_be_partitioned && contract.Allows(Quirk::kMovesByAdding))
     AllowMovesByAdding(judged, arguments_);
-  if (contract.rewrites.contains(Rewrite::kRemainderByQuotient)) AllowRemaindersByQuotient(judged);
+  AllowOtherFormulas(judged, contract);
   state.allowed = std::make_unique<AllowedOutputs>(std::move(judged), arguments_, contract, chosen, plan,
                                                    options_.limits);
   state.level = level;

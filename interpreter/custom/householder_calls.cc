@@ -91,9 +91,12 @@ Op ExpandTridiagonal(Builder& b, const Instruction& call, const Ops& operands) {
   const std::vector<Matrices> form =
       HessenbergForm(Where(below, a, Where(above, a.Adjoint(), a.Map(Opcode::kReal))));
   const Matrices real = form[0].Map(Opcode::kReal);
-  return ResultsOf(b, call,
-                   {turned(Where(below, form[0], Where(above, a, real))).op(), turned(real.Diagonal()).op(),
-                    turned(real.Diagonal(1)).op(), turned(form[1]).op(), nullptr});
+  // cuSOLVER leaves rounding errors in the imaginary parts of the diagonal.
+  const Matrices& diagonal = TargetOf(call).starts_with("lapack") ? real : form[0];
+  return ResultsOf(
+      b, call,
+      {turned(Where(below, form[0], Where(above, a, diagonal))).op(), turned(real.Diagonal()).op(),
+       turned(real.Diagonal(1)).op(), turned(form[1]).op(), nullptr});
 }
 
 Op ExpandProductWithQ(Builder& b, const Instruction& call, const Ops& operands) {

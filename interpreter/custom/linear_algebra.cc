@@ -84,7 +84,10 @@ CustomCall GtsvRow(const std::string& target, bool is_lapack) {
 
 CustomCall SyevdRow(const std::string& target) {
   const auto steps = [](Walker& walker, const Instruction& call, Value x) {
-    const Decomposition problem = ProblemFor(Decomposition::kEigh, call.operand_shape(0));
+    Decomposition problem = ProblemFor(Decomposition::kEigh, call.operand_shape(0));
+    // jaxlib's algorithm 2 is Jacobi's, and so is its default, 0, for up to 32 rows.
+    const int64_t algorithm = CallConfig(call).Integer("algorithm", 1);
+    problem.by_jacobi = algorithm == 2 || (algorithm == 0 && problem.n <= 32);
     if (!ReadsLower(call)) x[0] = Adjoint(walker.domain(), x[0], problem.n, problem.n);
     const Value results = walker.domain().Decompose(problem, x);
     const bool has_vectors = CallConfig(call).Integer("mode", 'V') == 'V';
@@ -112,6 +115,7 @@ Decomposition SvdProblem(const Instruction& call) {
   problem.vectors = mode == 'N'   ? Decomposition::kNone
                     : mode == 'S' ? Decomposition::kThin
                                   : Decomposition::kFull;
+  problem.by_jacobi = TargetOf(call) == "cusolver_gesvdj_ffi";
   return problem;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "interpreter/custom/associative_scan.h"
 #include "interpreter/custom/dynamic_sizes.h"
 #include "interpreter/custom/host_callbacks.h"
 #include "interpreter/custom/random_bits.h"
@@ -53,6 +54,7 @@ Expansion CallOf(const Module& meaning) {
 Expansion ExpansionOf(const Instruction& instruction, const Computation& computation,
                       const std::vector<CallMeaning>& meanings) {
   if (instruction.opcode == Opcode::kRngBitGenerator) return ExpandRandomBits;
+  if (IsRunningFold(instruction)) return ExpandRunningFold;
   if (IsTiledBitcast(instruction)) return ExpandTiledBitcast;
   if (IsSkippedTransfer(instruction, computation)) return ExpandSkippedTransfer;
   if (instruction.opcode != Opcode::kCustomCall || !instruction.attributes.refusal.empty()) return nullptr;
