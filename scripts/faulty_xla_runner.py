@@ -6,7 +6,6 @@ FAULT is weights, tf32, mask or epsilon. It goes into the instructions that MODU
 SCOPE, such as h.5, in every module that has those instructions.
 """
 
-import os
 import re
 import sys
 from collections.abc import Callable

@@ -43,7 +43,9 @@ def with_main(code: bytes) -> bytes:
     with mlir.make_ir_context() as context:
         context.allow_unregistered_dialects = True
         is_portable = code.startswith(b"ML\xefR") and b"StableHLO_v" in code[:32]
-        module = _jax.mlir.deserialize_portable_artifact(code, context) if is_portable else ir.Module.parse(code)
+        module = (
+            _jax.mlir.deserialize_portable_artifact(code, context) if is_portable else ir.Module.parse(code)
+        )
         functions = [op for op in module.body.operations if op.operation.name == "func.func"]
         public = [op for op in functions if op.sym_visibility is None or op.sym_visibility.value == "public"]
         if len(public) != 1:

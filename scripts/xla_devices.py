@@ -146,7 +146,7 @@ class Compiled:
         )
 
     def run(self, parameters: list[Any], results: list[Any]) -> list[Any]:
-        """Takes arg0.npy and so on from the folder, and gives the arrays among the results, as distinct_answers."""
+        """From arg0.npy and so on in the folder, the arrays among the results, as distinct_answers."""
         count = len(self.devices)
         files = (self.folder / f"arg{number}.npy" for number in range(len(parameters)))
         shardings = None if self.per_device else self.executable.get_parameter_shardings()

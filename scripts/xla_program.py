@@ -29,7 +29,9 @@ REFUSAL = re.compile(
     re.IGNORECASE,
 )
 # A TopK is such a call unless it names its comparator.
-LATE_CALL = re.compile(r'custom_call_target="(__cublas\$[^"]*|__cudnn\$conv[^"]*|TopK(?="(?!.*called_computations)))')
+LATE_CALL = re.compile(
+    r'custom_call_target="(__cublas\$[^"]*|__cudnn\$conv[^"]*|TopK(?="(?!.*called_computations)))'
+)
 SIX_PASSES, NINE_PASSES = "algorithm=dot_bf16_bf16_f32_x6", "algorithm=dot_bf16_bf16_f32_x9"
 Configure = Callable[[Any], None] | None  # changes the CompileOptions of one compilation
 
@@ -85,8 +87,10 @@ def keep_algorithm(operation: Any) -> Any:
 
 
 def drop_empty_tilings(operation: Any) -> Any:
-    """jaxlib 0.11's converter adds them, and the older StableHLO that a compiler without a device takes lacks them."""
-    if "result_tilings" in operation.attributes and not re.search(r"dense<\[|dense<\d", str(operation.attributes["result_tilings"])):
+    """jaxlib 0.11's converter adds them, and a compiler without a device takes an older StableHLO."""
+    if "result_tilings" in operation.attributes and not re.search(
+        r"dense<\[|dense<\d", str(operation.attributes["result_tilings"])
+    ):
         del operation.attributes["result_tilings"]
     return ir.WalkResult.ADVANCE
 
@@ -192,6 +196,8 @@ def describe(device: Any) -> dict[str, Any]:
     }
     return {
         "version": f"jaxlib {jaxlib.__version__}",
-        "contract": "xla-rocm" if "rocm" in device.client.platform_version else CONTRACTS.get(device.platform, "xla-gpu"),
+        "contract": "xla-rocm"
+        if "rocm" in device.client.platform_version
+        else CONTRACTS.get(device.platform, "xla-gpu"),
         "environment": environment,
     }

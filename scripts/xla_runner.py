@@ -91,7 +91,9 @@ def open_device(place: str) -> Any:
         cure = f"Install its PJRT plugin for {sys.executable}."
         raise runner_protocol.Unavailable(f"JAX cannot open the platform: {error} {cure}") from error
     if number and not (number.isdecimal() and int(number) < len(devices)):
-        raise runner_protocol.Unavailable(f"{platform} has devices 0 to {len(devices) - 1}, and no {number!r}")
+        raise runner_protocol.Unavailable(
+            f"{platform} has devices 0 to {len(devices) - 1}, and no {number!r}"
+        )
     return devices[int(number or 0)]
 
 

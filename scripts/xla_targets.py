@@ -24,8 +24,8 @@ os.environ.update(
 # The slices of a TPU v5e, by their number of chips.
 TPU_SLICES = {4: "2x2", 8: "2x4", 16: "4x4", 32: "4x8", 64: "8x8", 128: "8x16", 256: "16x16"}
 
-# The published figures of an H100 SXM, in the fields of XLA's GpuTargetConfigProto. Without a runtime's version
-# XLA would not call cuBLASLt for f8, and with one for CUB a large sort would ask for a real device.
+# The published figures of an H100 SXM, in the fields of XLA's GpuTargetConfigProto. Without a runtime's
+# version XLA would not call cuBLASLt for f8, and with one for CUB a large sort would ask for a real device.
 H100 = """gpu_device_info {
   cuda_compute_capability { major: 9 } core_count: 132 fpus_per_core: 128 clock_rate_ghz: 1.98
   threads_per_warp: 32 threads_per_block_limit: 1024 threads_per_core_limit: 2048

@@ -254,9 +254,7 @@ def test_a_sharded_program(advise, tmp_path):
 
 def test_the_type_of_an_output_can_be_the_limit_and_then_no_case_is_written(advise, two_dots, tmp_path):
     advice = advise(two_dots, 30, "--out", tmp_path / "advised", status=1)
-    assert re.search(
-        r"out0 is of f32, in which even its exact value has only 25\.\d bits", advice["limit"]
-    )
+    assert re.search(r"out0 is of f32, in which even its exact value has only 25\.\d bits", advice["limit"])
     assert "no choice keeps 30 bits" in advice["text"] and advice["limit"] in advice["text"]
     assert not advice["reached"] and not (tmp_path / "advised").exists()
 

@@ -38,9 +38,17 @@ def contents(folder):
     ("before", "after", "change"),
     [
         ("-x * (1 + 1e-6), x", "x * np.nan, x", "wrong NaNs and infinities 0 -> 500"),
-        ("-x * (1 + 1e-6), x", "np.where(x == x[0], np.inf, -x * (1 + 1e-6)), x", "wrong NaNs and infinities 0 -> 1"),
+        (
+            "-x * (1 + 1e-6), x",
+            "np.where(x == x[0], np.inf, -x * (1 + 1e-6)), x",
+            "wrong NaNs and infinities 0 -> 1",
+        ),
         ("np.where(x == x[0], 9, -x), x", "np.where(abs(x) >= abs(x[0]), 9, -x), x", "failed elements 1 ->"),
-        ("np.where(x == x[0], 9, -x), x", "np.where(x == x[0], 9, -x), np.where(x == x[0], 9, x)", "failed outputs 1 -> 2"),
+        (
+            "np.where(x == x[0], 9, -x), x",
+            "np.where(x == x[0], 9, -x), np.where(x == x[0], 9, x)",
+            "failed outputs 1 -> 2",
+        ),
         ("-x * 1.1, x", "-x * 50, x", "lost accuracy"),
     ],
 )
@@ -55,7 +63,9 @@ def test_a_known_failure_that_gets_worse_is_a_regression(hloracle, tmp_path, bef
 def test_a_line_without_counts_holds_sees_all_nan_and_gains_them(hloracle, tmp_path):
     (tmp_path / "a.hlo").write_text("x = f32[500] parameter(0)\ny = negate(x)")
     (tmp_path / "baselines").mkdir()
-    (file := tmp_path / "baselines/exec-chip.txt").write_text('hloracle baseline 1\na as-written fail ulp=17 bits=20 known="off"\n')
+    (file := tmp_path / "baselines/exec-chip.txt").write_text(
+        'hloracle baseline 1\na as-written fail ulp=17 bits=20 known="off"\n'
+    )
     words, off = ("suite", tmp_path, "--backend", CHIP), environment(OUTPUTS="-x * (1 + 1e-6)")
     hloracle(*words, env=off)
     hloracle(*words, status=1, env=environment(OUTPUTS="x * np.nan"))
@@ -117,7 +127,9 @@ def test_no_command_replaces_what_it_reads(hloracle, case, tmp_path, words):
     assert ("would replace" in complaint or "both name" in complaint) and contents(tmp_path) == before
 
 
-@pytest.mark.parametrize("words", ["check case --json out/a.json", "run case --out out", "reduce case --test true --out out"])
+@pytest.mark.parametrize(
+    "words", ["check case --json out/a.json", "run case --out out", "reduce case --test true --out out"]
+)
 def test_what_is_private_stays_so(hloracle, case, tmp_path, words):
     hloracle(*words.split(), cwd=tmp_path)
     paths = [tmp_path / "out", *(tmp_path / "out").iterdir()]
@@ -165,7 +177,16 @@ def test_an_input_that_changes_during_the_run_is_an_error(hloracle, case, rewrit
 def test_junit_has_the_reason_as_text_and_no_two_tests_of_one_name(hloracle, case, tmp_path):
     from xml.etree import ElementTree
 
-    hloracle("check", case, "--backend", CHIP, "--json", results := tmp_path / "r.json", env=environment(OUTPUTS="x"), status=1)
+    hloracle(
+        "check",
+        case,
+        "--backend",
+        CHIP,
+        "--json",
+        results := tmp_path / "r.json",
+        env=environment(OUTPUTS="x"),
+        status=1,
+    )
     results.write_text(json.dumps(json.loads(results.read_text()) | {"gaps": ["one is lost", "another too"]}))
     hloracle("report", results, "--junit", tmp_path / "r.xml", status=1)
     tests = list(ElementTree.parse(tmp_path / "r.xml").iter("testcase"))

@@ -126,6 +126,13 @@ def test_an_unoptimised_snapshot_gives_its_arguments(hloracle, tmp_path, flags):
         np.testing.assert_array_equal(got.view(want.dtype), want)
 
 
+@pytest.mark.parametrize("kind", ["snapshots", "unoptimized_snapshots"])
+def test_a_snapshot_may_have_a_token(hloracle, tmp_path, kind):
+    function = "lambda x, *_: (jax.debug.print('{}', x[0, 0], ordered=True), -x)"
+    [negated] = run(hloracle, tmp_path, dump(tmp_path / "dump", f"--xla_dump_hlo_{kind}", function))
+    np.testing.assert_array_equal(negated, -np.random.default_rng(0).standard_normal((3, 5)).astype("f4"))
+
+
 def test_a_dump_of_several_programs_lists_them(hloracle, tmp_path):
     for number, name in enumerate(["f", "g"]):
         text = f"HloModule {name}\nENTRY e {{ ROOT x = f32[] constant({number}) }}"

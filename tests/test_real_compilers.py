@@ -62,3 +62,12 @@ def test_the_machine_code_of_a_six_pass_dot_of_vectors_rounds_its_products_to_bf
     compile_dot(tmp_path, [(1,), (1,)], "k,k->", "BF16_BF16_F32_X6").check_returncode()
     code = "".join(path.read_text() for path in tmp_path.glob("*.ptx"))
     assert re.findall(r"\b(?:mul|fma)\.\S*f(?:16|32)\S*", code) == ["mul.rn.bf16"] * 6
+
+
+def test_the_h100_has_a_version_of_cuda_with_f8_products(hloracle, tmp_path):
+    require("compiled:h100")
+    module = "a = f8e4m3fn[64,64] parameter(0)\n"
+    module += "d = f32[64,64] dot(a, a), lhs_contracting_dims={1}, rhs_contracting_dims={1}"
+    words = "layout", "-", "--backend", "compiled:h100", "--out", tmp_path / "compiled.hlo"
+    hloracle(*words, input=module, env=environment(XLA_FLAGS="--xla_gpu_enable_triton_gemm=false"))
+    assert "__cublas$lt$matmul$f8" in (tmp_path / "compiled.hlo").read_text()

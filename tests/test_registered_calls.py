@@ -43,5 +43,9 @@ def test_each_has_a_meaning_or_a_reason(hloracle, targets):
     names = targets()
     assert len(names) > 30
     module = 'x = f32[2,2] parameter(0)\ny = f32[2,2] custom-call(x), custom_call_target="{}"'
-    unknown = {name for name in names if "does not define" in hloracle("run", "-", input=module.format(name), status=None).stderr}
+    unknown = {
+        name
+        for name in names
+        if "does not define" in hloracle("run", "-", input=module.format(name), status=None).stderr
+    }
     assert unknown == {name for name in names if any(re.fullmatch(pattern, name) for pattern in LEFT_OUT)}

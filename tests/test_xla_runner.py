@@ -163,3 +163,11 @@ def test_a_constant_keeps_its_negative_zero(hloracle, tmp_path):
     (tmp_path / "c.hlo").write_text("ENTRY e {\n ROOT c = c64[2] constant({(-0, 1e-05), (-0.5, -0)})\n}")
     hloracle("run", tmp_path / "c.hlo", "--backend", "xla:cpu", "--out", tmp_path)
     assert np.signbit(np.load(tmp_path / "out0.npy").view("f4")).tolist() == [True, False, True, True]
+
+
+def test_a_backend_may_name_its_device(hloracle):
+    two = os.environ | {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
+    words = "check", ROOT / "examples/dot.hlo", "--precision", "highest", "--backend"
+    hloracle(*words, "xla:cpu:1", env=two)
+    done = hloracle(*words, "xla:cpu:2", env=two, status=3)
+    assert "has devices 0 to 1" in done.stdout + done.stderr

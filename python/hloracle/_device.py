@@ -73,15 +73,19 @@ def _run(
 def _place_of(device: Any) -> str:
     """As the runner takes it. CPU devices are all alike."""
     number = jax.local_devices(backend=device.platform).index(device)
-    return device.platform + (f":{number}" if number > 0 and device.platform != "cpu" else "")
+    return f"{device.platform}:{number}" if number > 0 and device.platform != "cpu" else str(device.platform)
 
 
-def in_this_process(device: Any, own: _native.DeviceAnswer | None = None, *, may_crash: bool = False) -> _native.Device:
+def in_this_process(
+    device: Any, own: _native.DeviceAnswer | None = None, *, may_crash: bool = False
+) -> _native.Device:
     """If the work `may_crash`, pieces of the program go to a child process of this very Python."""
     command = [sys.executable, str(_native.data_folder() / "scripts" / "xla_runner.py"), _place_of(device)]
     runner = f"exec {shlex.join(command)}" if may_crash and device.platform not in EXCLUSIVE_PLATFORMS else ""
     run = functools.partial(_run, device)
-    return _native.Device(name=name_of(device), run=run, own=own, runner=runner, **xla_program.describe(device))
+    return _native.Device(
+        name=name_of(device), run=run, own=own, runner=runner, **xla_program.describe(device)
+    )
 
 
 def apart_if_possible(device: Any) -> _native.Device | str:

@@ -18,7 +18,7 @@ from jax._src.interpreters.mlir import LoweringParameters
 from jax.interpreters import mlir
 from jaxlib import _jax
 
-from hloracle import _arrays, _device, _native
+from hloracle import _device, _native
 from hloracle._program import Backend, Program
 from hloracle._staging import Staged, is_setting, restored
 from hloracle._work import work
@@ -92,7 +92,9 @@ def _parameters(lowered: Any, leaves: list[Any]) -> list[Any]:
     """What the module takes: JAX may put closed-over arrays in front, and leaves out what is not used."""
     lowering = lowered._lowering
     if lowering.compile_args["mut"] is not None:
-        raise Unsupported("the function closes over a mutable jax.Ref, or is jitted and takes one; pass it to a plain function")
+        raise Unsupported(
+            "the function closes over a jax.Ref, or is jitted and takes one; pass it to a plain function"
+        )
     given = [*lowering.const_args, *leaves]
     kept = [given[number] for number in sorted(lowering.compile_args["kept_var_idx"])]
     return [
@@ -104,23 +106,37 @@ def _parameters(lowered: Any, leaves: list[Any]) -> list[Any]:
 class Function(Program):
     """It is traced, lowered and run on the caller's thread, where JAX's context managers hold."""
 
-    def __init__(self, source: Any, args: Sequence[Any], options: Options, settings: _native.Settings) -> None:
+    def __init__(
+        self, source: Any, args: Sequence[Any], options: Options, settings: _native.Settings
+    ) -> None:
         super().__init__(source, args, options, settings)
         jitted, kwargs, self._staged = source, dict(options.kwargs or {}), None
         static = {"static_argnums": options.static_argnums, "static_argnames": options.static_argnames}
         names_statics = any(value is not None for value in static.values())
         if names_statics or not isinstance(source, _jax.PjitFunction):
-            fixed = {name: kwargs.pop(name) for name in list(kwargs) if not names_statics and is_setting(kwargs[name])}
+            fixed = {
+                name: kwargs.pop(name)
+                for name in list(kwargs)
+                if not names_statics and is_setting(kwargs[name])
+            }
             self._staged = Staged(partial(source, **fixed) if fixed else source, args, kwargs)
-            jitted, args, kwargs = jax.jit(self._staged.function, **static), self._staged.args, self._staged.kwargs
+            jitted, args, kwargs = (
+                jax.jit(self._staged.function, **static),
+                self._staged.args,
+                self._staged.kwargs,
+            )
         self._traced = jitted.trace(*args, **kwargs)
         self._leaves, self._in_tree = jax.tree.flatten(_dynamic(jitted, args, kwargs))
         for leaf in self._leaves:
             if isinstance(leaf, jax.core.Tracer | jax.ShapeDtypeStruct):
                 raise InputError(f"a check needs values, and an argument is a {type(leaf).__name__}")
         self._lowered = self._traced.lower()
-        outputs, self._out_tree = jax.tree.flatten_with_path(self._traced.out_info[0] if self._staged else self._traced.out_info)
-        self.paths = [jax.tree_util.keystr(path) for path, _ in outputs] + (self._staged.updated if self._staged else [])
+        outputs, self._out_tree = jax.tree.flatten_with_path(
+            self._traced.out_info[0] if self._staged else self._traced.out_info
+        )
+        self.paths = [jax.tree_util.keystr(path) for path, _ in outputs] + (
+            self._staged.updated if self._staged else []
+        )
         self._out_types = [output for _, output in outputs]
         self.device = self._lowered._lowering._device_list[0]
         self.default_backend = _device.name_of(self.device)
@@ -147,7 +163,10 @@ class Function(Program):
             raise Unsupported("an argument or a result is unreduced; reduce it inside the function")
         text, parameters = self._text_and_parameters()
         own = {id(leaf) for leaf in self._leaves}  # JAX's arrays never change
-        arguments = [self.borrow(array, f"argument {n}", may_change=id(array) in own) for n, array in enumerate(parameters)]
+        arguments = [
+            self.borrow(array, f"argument {n}", may_change=id(array) in own)
+            for n, array in enumerate(parameters)
+        ]
         return work(_native.open_text, text, arguments, settings=self.settings)
 
     def _own_answer(self) -> _native.DeviceAnswer:
@@ -173,7 +192,9 @@ class Function(Program):
             return self.options.backend
         as_written = self.options.precision == Options.precision
         self.harness  # noqa: B018 (what cannot be judged is refused before it runs)
-        return _device.in_this_process(self.device, self._own_answer() if as_written else None, may_crash=may_crash)
+        return _device.in_this_process(
+            self.device, self._own_answer() if as_written else None, may_crash=may_crash
+        )
 
     def backend_for_edits(self) -> Backend:
         return self.options.backend or _device.apart_if_possible(self.device)
@@ -195,7 +216,10 @@ class Function(Program):
     def _answers(self, leaves: list[Any]) -> list[list[_native.Array]]:
         with jax.transfer_guard("allow"):
             copies = [
-                [self.borrow(copy, f"actual{path}", may_change=copy is leaf) for copy in _copies_on_host(leaf)]
+                [
+                    self.borrow(copy, f"actual{path}", may_change=copy is leaf)
+                    for copy in _copies_on_host(leaf)
+                ]
                 for leaf, path in self.judged(list(zip(leaves, self.paths, strict=False)))
             ]
         count = max(map(len, copies), default=1)
@@ -211,7 +235,9 @@ class Function(Program):
         if any(map(_is_unreduced, leaves)):
             raise Unsupported("actual is unreduced; reduce it first")
         if lacking := [path for path in self.judged(self.paths) if path in self.paths[returned:]]:
-            raise InputError(f"the function also updates {lacking[0]}, which actual lacks; choose with outputs=")
+            raise InputError(
+                f"the function also updates {lacking[0]}, which actual lacks; choose with outputs="
+            )
         return self._answers(leaves)
 
     def unflatten(self, outputs: list[Any]) -> Any:

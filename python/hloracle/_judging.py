@@ -19,7 +19,7 @@ from hloracle.errors import Unsupported, with_keywords
 from hloracle.options import Options
 from hloracle.results import Result
 
-# A run of failing tests must not fill the disk: the saved cases in one folder take at most this much together.
+# Failing tests must not fill the disk: the saved cases in one folder take at most this much together.
 MOST_TEMPORARY_BYTES = 256 << 20
 # $HLORACLE_CASES takes its first case whatever the size, and a folder that the caller names takes all.
 MOST_KEPT_BYTES = 1 << 30
@@ -79,8 +79,8 @@ def _save_case(program: Program, fields: dict[str, Any], save: Save) -> None:
         held, most = _bytes_of_cases(parent), MOST_KEPT_BYTES if kept else MOST_TEMPORARY_BYTES
         if held + size > most and (held or not kept):
             fields["notes"].append(
-                f"the case was not saved: it has {size >> 20} MiB, and the hloracle-* folders in {parent} have "
-                f"{held >> 20} of their {most >> 20}; remove some, or pass save=FOLDER"
+                f"the case was not saved: it has {size >> 20} MiB, and the hloracle-* folders in {parent} "
+                f"have {held >> 20} of their {most >> 20}; remove some, or pass save=FOLDER"
             )
             return
     name = re.sub(r"\W+", "_", fields["case"], flags=re.ASCII)[-40:]

@@ -45,7 +45,12 @@ class Settings:
 
 class DeviceAnswer:
     def __init__(
-        self, outputs: Sequence[Array] = ..., compiled: str = "", refusal: str = "", error: str = "", other_copies: Sequence[Sequence[Array]] = ...
+        self,
+        outputs: Sequence[Array] = ...,
+        compiled: str = "",
+        refusal: str = "",
+        error: str = "",
+        other_copies: Sequence[Sequence[Array]] = ...,
     ) -> None: ...
 
 class Device:

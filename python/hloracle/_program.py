@@ -44,7 +44,9 @@ def _outputs_named(name: str | int, paths: list[str]) -> set[int]:
     if name in (0, "out") and paths[:1] == [""]:
         return {0}
     if not named or name == "":
-        raise InputError(f"no output is named {name!r}; they are {', '.join(map(_name_of, paths[:20])) or 'out'}")
+        raise InputError(
+            f"no output is named {name!r}; they are {', '.join(map(_name_of, paths[:20])) or 'out'}"
+        )
     return named
 
 
@@ -53,7 +55,9 @@ class Program:
 
     default_backend = "cpu"
 
-    def __init__(self, source: Any, args: Sequence[Any], options: Options, settings: _native.Settings) -> None:
+    def __init__(
+        self, source: Any, args: Sequence[Any], options: Options, settings: _native.Settings
+    ) -> None:
         self.source, self.args, self.options, self.settings = source, args, options, settings
         self.paths: list[str] = []  # of all the outputs, if they have any
         self.answer: list[_native.Array] = []  # the outputs to be judged, if they came through Python
@@ -61,15 +65,17 @@ class Program:
         self._checksums: list[tuple[str, _native.Array, int]] = []
 
     def borrow(self, value: Any, what: str, *, may_change: bool) -> _native.Array:
-        """The library reads an array where it is, so each piece of work ends by checking that it is the same."""
+        """The library reads an array where it is, so each piece of work ends by checking it."""
         array = _arrays.borrow(value, what)
         if may_change:
-            self._checksums.append((what, array, zlib.crc32(array.bytes())))
+            self._checksums.append((what, array, zlib.crc32(array.bytes().data)))
         return array
 
     @cached_property
     def whole_harness(self) -> _native.Harness:
-        arguments = [self.borrow(array, f"argument {n}", may_change=True) for n, array in enumerate(self.args)]
+        arguments = [
+            self.borrow(array, f"argument {n}", may_change=True) for n, array in enumerate(self.args)
+        ]
         harness: _native.Harness = open_harness(self.source, arguments or None, self.settings)
         return harness
 
@@ -101,7 +107,7 @@ class Program:
     def run(self, operation: Any, *args: Any) -> Any:
         result = work(operation, self.harness, *args, settings=self.settings)
         for what, array, checksum in self._checksums:
-            if zlib.crc32(array.bytes()) != checksum:
+            if zlib.crc32(array.bytes().data) != checksum:
                 raise InputError(f"{what} changed while it was in use; pass a copy")
         return result
 
@@ -133,7 +139,12 @@ class Program:
 
 
 def open_program(
-    source: Any, args: Sequence[Any], options: Options, *, for_judging: bool = True, seeds_further_inputs: bool = False
+    source: Any,
+    args: Sequence[Any],
+    options: Options,
+    *,
+    for_judging: bool = True,
+    seeds_further_inputs: bool = False,
 ) -> Program:
     settings = settings_of(options, for_judging=for_judging)
     settings.seeds_further_inputs = seeds_further_inputs

@@ -80,7 +80,9 @@ def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def _named_arguments(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
     try:
-        return {"self": _as_pytree(function)} | dict(inspect.signature(function).bind(*args, **kwargs).arguments)
+        return {"self": _as_pytree(function)} | dict(
+            inspect.signature(function).bind(*args, **kwargs).arguments
+        )
     except (TypeError, ValueError):
         return {"self": _as_pytree(function), "args": args, "kwargs": kwargs}
 

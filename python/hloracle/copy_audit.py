@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from hloracle import _native
-from hloracle._keywords import sorts_keywords
 from hloracle._judging import run_of
+from hloracle._keywords import sorts_keywords
 from hloracle._listeners import announce
 from hloracle._program import Program, open_program
 from hloracle._work import work
@@ -84,7 +84,9 @@ def assert_copies(
             complaint = f"copies: {count}, where the baseline allows {most}"
     layout = {name: value for name, value in asdict(found).items() if name not in ("account", "hlo")}
     notes = ["only its copies were checked, and no value"]
-    announce(run_of(opened, "fail" if complaint else "pass", complaint, op="copies", layout=layout, notes=notes))
+    announce(
+        run_of(opened, "fail" if complaint else "pass", complaint, op="copies", layout=layout, notes=notes)
+    )
     if complaint:
         raise AssertionError(f"{complaint}\n\n{found}")
     return found

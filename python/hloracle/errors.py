@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 
 def with_keywords(message: str) -> str:
     """The library advises flags of the command line, such as --min-bits. Here they are keywords."""
-    names = "actual|backend|budget|costs|finite|inputs|max-(?!nesting)[a-z]+|min-bits|mode|precision|reference|seed|timeout|trace"
+    names = "actual|backend|budget|costs|finite|inputs|max-(?!nesting)[a-z]+|min-bits|mode|precision"
+    names += "|reference|seed|timeout|trace"
     message = message.replace("--custom-call TARGET=FILE", "custom_calls={TARGET: FILE}")
     message = message.replace("name the arguments with --args", "pass the arguments")
     return re.sub(rf"(?<!\S)--({names})\b", lambda match: match[1].replace("-", "_") + "=", message)

@@ -45,7 +45,7 @@ class Options:
         min_bits: An output that is checked to fewer bits is inconclusive. By default 1.
         reference: "certified" for the oracle, "estimated" for f64, or "auto": the oracle where it is cheap.
         trace: Whether to judge each instruction too, on the backend's own operands.
-        outputs: Judge only these: their paths such as "['loss']", or the keys or numbers that those start with.
+        outputs: Judge only these: paths such as "['loss']", or the keys or numbers that paths start with.
         finite: Whether a NaN or an infinity fails, even if the program asks for it.
         inputs: The kind of arguments to generate for HLO, such as "wide", in place of a case's own.
         seed: Their seed.
@@ -131,7 +131,10 @@ def is_part_of_case(path: Path, program: Any) -> bool:
     """Whether writing there would replace the program, if that is given by its path."""
     if not isinstance(program, str | os.PathLike) or "\0" in os.fspath(program):
         return False
-    return os.path.realpath(path) in (os.path.realpath(program), os.path.realpath(Path(program, "module.hlo")))
+    return os.path.realpath(path) in (
+        os.path.realpath(program),
+        os.path.realpath(Path(program, "module.hlo")),
+    )
 
 
 def output_folder(out: Folder, program: Any) -> str:

@@ -23,7 +23,9 @@ NEGATE = "ENTRY e { x = f32[3] parameter(0) ROOT y = f32[3] negate(x) }"
 MESH = Mesh(np.array(jax.devices()[:2]), ("d",))
 
 
-@pytest.mark.parametrize("name", ["seed", "max_steps", "mode", "timeout", "precision", "trace", "kwargs", "options"])
+@pytest.mark.parametrize(
+    "name", ["seed", "max_steps", "mode", "timeout", "precision", "trace", "kwargs", "options"]
+)
 def test_a_keyword_that_the_function_takes_reaches_it(name):
     function = eval(f"lambda x, {name}=1: x * {name}")
     assert hloracle.exact(function, np.float32(3), **{name: 7}) == 21
@@ -82,13 +84,18 @@ def test_so_are_those_of_a_run(backend):
 def test_traces_and_levels_work_on_any_device_and_on_several():
     for place in (jax.devices()[2], NamedSharding(MESH, P("d"))):
         x = jax.device_put(X, place)
-        assert [step.opcode for step in hloracle.check(lambda x: jnp.tanh(x @ x), x, trace=True).trace][-2:] == ["dot", "tanh"]
+        assert [step.opcode for step in hloracle.check(lambda x: jnp.tanh(x @ x), x, trace=True).trace][
+            -2:
+        ] == ["dot", "tanh"]
         assert hloracle.check(lambda x: x @ x, x, precision="highest").verdict == "pass"
 
 
 def test_blame_works_on_any_device(degrade):
     degrade("tanh")
-    assert hloracle.check(lambda x: jnp.tanh(x @ x) + 1, jax.device_put(X, jax.devices()[1])).blame.opcode == "tanh"
+    assert (
+        hloracle.check(lambda x: jnp.tanh(x @ x) + 1, jax.device_put(X, jax.devices()[1])).blame.opcode
+        == "tanh"
+    )
 
 
 def test_a_crash_in_the_search_for_blame_costs_only_the_search(tmp_path):
@@ -118,9 +125,14 @@ def test_an_argument_that_changes_during_the_run_is_an_error():
 
 def test_bytes_that_are_no_value_of_their_type_are_refused():
     text = "ENTRY e { x = TYPE[2] parameter(0) ROOT y = s32[2] convert(x) }"
-    assert list(hloracle.exact(text.replace("TYPE", "s4"), np.uint8([0xFF, 0x0F]).view(ml_dtypes.int4))) == [-1, -1]
+    assert list(hloracle.exact(text.replace("TYPE", "s4"), np.uint8([0xFF, 0x0F]).view(ml_dtypes.int4))) == [
+        -1,
+        -1,
+    ]
     for name, dtype in {"s4": ml_dtypes.int4, "pred": bool, "f4e2m1fn": ml_dtypes.float4_e2m1fn}.items():
-        with pytest.raises(hloracle.InputError, match=f"element 1 is the byte 0x47, which is no value of {name}"):
+        with pytest.raises(
+            hloracle.InputError, match=f"element 1 is the byte 0x47, which is no value of {name}"
+        ):
             hloracle.exact(text.replace("TYPE", name), np.uint8([1, 0x47]).view(dtype))
 
 
@@ -141,7 +153,9 @@ def test_only_the_chosen_outputs_are_judged():
     assert [output.path for output in result.outputs] == ["['logs'][1]", "['loss']"]
     wrong = report(X) | {"loss": np.float32(7)}
     assert hloracle.check(report, X, actual=wrong, outputs="logs", backend=None)
-    assert hloracle.check(report, X, actual=wrong, outputs=["logs", "loss"]).message.startswith("out['loss']: ")
+    assert hloracle.check(report, X, actual=wrong, outputs=["logs", "loss"]).message.startswith(
+        "out['loss']: "
+    )
     with pytest.raises(hloracle.InputError, match=r"no output is named 'los'; they are out\['logs'\]\[0\]"):
         hloracle.check(report, X, outputs="los")
 
@@ -211,10 +225,14 @@ def test_the_environments_own_libstdcxx_is_loaded_first(tmp_path):
         system = next(line.split()[-1] for line in maps if "libstdc++" in line)
     subprocess.run(["cp", system, tmp_path / "lib" / "libstdc++.so.6"], check=True)
     script = f"import sys, hloracle; sys.base_prefix = {str(tmp_path)!r}; hloracle.__version__; print(open('/proc/self/maps').read())"
-    assert {line.split()[-1] for line in python("-c", script).splitlines() if "libstdc++" in line} == {f"{tmp_path}/lib/libstdc++.so.6"}
+    assert {line.split()[-1] for line in python("-c", script).splitlines() if "libstdc++" in line} == {
+        f"{tmp_path}/lib/libstdc++.so.6"
+    }
 
 
 def test_the_script_of_library_functions_has_enough_and_runs():
     count = python("-c", "from jax_library import FUNCTIONS; print(len(FUNCTIONS))", cwd=ROOT / "scripts")
     assert int(count) >= 150
-    assert "5 results: 5 pass" in python(ROOT / "scripts" / "check_jax_library.py", "gammaln", "special.digamma", "sqrtm", "pivoting")
+    assert "5 results: 5 pass" in python(
+        ROOT / "scripts" / "check_jax_library.py", "gammaln", "special.digamma", "sqrtm", "pivoting"
+    )

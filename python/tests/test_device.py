@@ -28,15 +28,22 @@ def convolve(x, w):
 
 @pytest.mark.parametrize("dtype", TYPES)
 def test_a_block_passes_and_each_step_is_traced(dtype):
-    result = hloracle.assert_conforms(block, placed(16, 64, dtype=dtype), placed(64, 64, dtype=dtype), trace=True)
+    result = hloracle.assert_conforms(
+        block, placed(16, 64, dtype=dtype), placed(64, 64, dtype=dtype), trace=True
+    )
     assert result.backend == f"xla:{DEVICE.platform}"
     assert [step.verdict for step in result.trace if step.opcode == "dot"] == ["pass"] * 3
 
 
 @pytest.mark.parametrize("dtype", TYPES)
 def test_a_convolution_and_its_gradients_pass(dtype):
-    x, w, g = (placed(*shape, dtype=dtype, seed=n) for n, shape in enumerate([(2, 8, 8, 32), (3, 3, 32, 32), (2, 8, 8, 32)]))
-    hloracle.assert_conforms(lambda x, w, g: (convolve(x, w), jax.vjp(convolve, x, w)[1](g)), x, w, g, min_bits=5)
+    x, w, g = (
+        placed(*shape, dtype=dtype, seed=n)
+        for n, shape in enumerate([(2, 8, 8, 32), (3, 3, 32, 32), (2, 8, 8, 32)])
+    )
+    hloracle.assert_conforms(
+        lambda x, w, g: (convolve(x, w), jax.vjp(convolve, x, w)[1](g)), x, w, g, min_bits=5
+    )
 
 
 def test_highest_precision_is_checked_closely():

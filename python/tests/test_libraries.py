@@ -39,7 +39,9 @@ def training(rate):
 def test_flax_the_weights_of_a_training_step_are_judged_and_the_callers_stay(jitted):
     step, model, optimizer = training(0.1)
     before = np.array(model.kernel[...])
-    result = hloracle.assert_conforms(library("flax.nnx").jit(step) if jitted else step, model, optimizer, X, Y)
+    result = hloracle.assert_conforms(
+        library("flax.nnx").jit(step) if jitted else step, model, optimizer, X, Y
+    )
     assert {"model['kernel']", "model['bias']", "optimizer['step']"} <= set(paths(result))
     assert np.array_equal(model.kernel[...], before) and optimizer.step[...] == 0
 

@@ -39,15 +39,22 @@ def call(target, x):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize(("name", "function"), [("lgamma", lambda x: mpmath.re(mpmath.loggamma(x))), ("digamma", mpmath.digamma)])
+@pytest.mark.parametrize(
+    ("name", "function"), [("lgamma", lambda x: mpmath.re(mpmath.loggamma(x))), ("digamma", mpmath.digamma)]
+)
 def test_gamma_functions_are_correctly_rounded(name, function, dtype):
     x = np.r_[normal(200) * 6, np.exp(normal(50) * 12), 1.4616321449683623, -2.4570247382208006].astype(dtype)
     with mpmath.workprec(300):
         values = [function(mpmath.mpf(float(each))) for each in x]
     with mpmath.workprec(np.finfo(dtype).nmant + 1):
-        assert list(hloracle.exact(text := call(f"cpu_{name}_ffi", x), x)) == [float(+value) for value in values]
+        assert list(hloracle.exact(text := call(f"cpu_{name}_ffi", x), x)) == [
+            float(+value) for value in values
+        ]
     hloracle.assert_conforms(text, x, min_bits=np.finfo(dtype).nmant - 3)
-    assert hloracle.check(text, x, actual=hloracle.exact(text, x) * (1 + 8 * np.finfo(dtype).eps)).verdict == "fail"
+    assert (
+        hloracle.check(text, x, actual=hloracle.exact(text, x) * (1 + 8 * np.finfo(dtype).eps)).verdict
+        == "fail"
+    )
 
 
 def test_gamma_functions_at_their_poles():
@@ -59,11 +66,19 @@ def test_gamma_functions_at_their_poles():
 @pytest.mark.parametrize("dtype", TYPES)
 def test_hessenberg_and_tridiagonal_forms_are_lapacks(dtype):
     a = matrix(6, 6, dtype=dtype)
-    for got, wanted in zip(hloracle.exact(linalg.hessenberg, a, calc_q=True), scipy_linalg.hessenberg(wide(a), calc_q=True), strict=True):
+    for got, wanted in zip(
+        hloracle.exact(linalg.hessenberg, a, calc_q=True),
+        scipy_linalg.hessenberg(wide(a), calc_q=True),
+        strict=True,
+    ):
         assert_rounded(got, wanted)
     [routine] = scipy_linalg.get_lapack_funcs(["hetrd" if dtype == np.complex64 else "sytrd"], [wide(a)])
     for lower in (True, False):
-        for got, wanted in zip(hloracle.exact(lax.linalg.tridiagonal, a, lower=lower), routine(wide(a), lower=lower)[:4], strict=True):
+        for got, wanted in zip(
+            hloracle.exact(lax.linalg.tridiagonal, a, lower=lower),
+            routine(wide(a), lower=lower)[:4],
+            strict=True,
+        ):
             assert_rounded(got, wanted)
 
 
@@ -71,7 +86,9 @@ def test_hessenberg_and_tridiagonal_forms_are_lapacks(dtype):
 @pytest.mark.parametrize("shape", [(7, 4), (3, 6), (1, 1)])
 def test_pivoted_qr_is_lapacks(dtype, shape):
     a = matrix(*shape, dtype=dtype)
-    for got, wanted in zip(hloracle.exact(linalg.qr, a, pivoting=True), scipy_linalg.qr(wide(a), pivoting=True), strict=True):
+    for got, wanted in zip(
+        hloracle.exact(linalg.qr, a, pivoting=True), scipy_linalg.qr(wide(a), pivoting=True), strict=True
+    ):
         assert_rounded(got, wanted)
 
 
@@ -85,7 +102,10 @@ def test_products_with_q(dtype, left, transpose):
         v = np.r_[np.zeros(j), 1, wide(reflectors)[j + 1 :, j]]
         q = q @ (np.eye(5) - tau * np.outer(v, v.conj()))
     q, c = q.conj().T if transpose else q, matrix(5, 5, dtype=dtype, seed=1)
-    assert_rounded(hloracle.exact(lax.linalg.ormqr, reflectors, taus, c, left=left, transpose=transpose), q @ c if left else c @ q)
+    assert_rounded(
+        hloracle.exact(lax.linalg.ormqr, reflectors, taus, c, left=left, transpose=transpose),
+        q @ c if left else c @ q,
+    )
 
 
 @pytest.mark.filterwarnings("ignore::hloracle.UncertifiedWarning")
@@ -96,7 +116,10 @@ def test_a_schur_form_is_one(dtype, seed):
     t, z = hloracle.exact(lax.linalg.schur, a)
     assert np.allclose(z @ t @ z.conj().T, a, atol=2e-6) and np.allclose(z.conj().T @ z, np.eye(6), atol=1e-6)
     blocks = np.flatnonzero(np.diag(t, -1))
-    assert not np.tril(t, -2).any() and len(blocks) == (dtype == np.float32) * (np.linalg.eigvals(a).imag > 0).sum()
+    assert (
+        not np.tril(t, -2).any()
+        and len(blocks) == (dtype == np.float32) * (np.linalg.eigvals(a).imag > 0).sum()
+    )
     assert all(t[j, j] == t[j + 1, j + 1] and t[j, j + 1] * t[j + 1, j] < 0 for j in blocks)
 
 
@@ -123,7 +146,9 @@ def test_lapacks_answers_raise_no_alarm_and_spoilt_ones_do(name):
     verdicts = []
     for seed in range(MATRICES):
         n, dtype = 2 + seed % 7, [*TYPES, np.float64][seed % 3]
-        a = (matrix(2, n, n, dtype=dtype, seed=seed) / (4.0 if seed % 5 == 4 else 1) ** np.arange(n)).astype(dtype)
+        a = (matrix(2, n, n, dtype=dtype, seed=seed) / (4.0 if seed % 5 == 4 else 1) ** np.arange(n)).astype(
+            dtype
+        )
         with jax.enable_x64(True):
             result = hloracle.check(FORMS[name], a)
             spoilt = jax.tree.map(lambda x: x * (1 + 2**-8), FORMS[name](a))
@@ -153,7 +178,10 @@ def test_a_block_scaled_product():
     a, b = (normal(1, 4, 64, dtype=jnp.float8_e4m3fn, seed=seed) for seed in (0, 1))
     scales = [np.exp2(normal(1, 4, 2, seed=seed).round()).astype(jnp.float8_e8m0fnu) for seed in (0, 1)]
     text = lowered_for("cuda", jax.nn.scaled_matmul, a, b, *scales)
-    x, y = (each.astype(float) * scale.astype(float).repeat(32, -1) for each, scale in zip((a, b), scales, strict=True))
+    x, y = (
+        each.astype(float) * scale.astype(float).repeat(32, -1)
+        for each, scale in zip((a, b), scales, strict=True)
+    )
     assert "block_scaled_dot" in text
     assert_rounded(hloracle.exact(text, a, b, *scales), x @ y.mT)
 

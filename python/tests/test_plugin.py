@@ -43,7 +43,10 @@ def test_it(most):
     hloracle.assert_copies(lambda x: x.T, np.ones((3, 4), "f4"), baseline=most)""")
     run(tmp_path, "test_copies.py", "--hloracle-report", "run.json", status=1)
     results = json.loads((tmp_path / "run.json").read_text())["results"]
-    assert [(r["verdict"], r["message"]) for r in results] == [("fail", "copies: 1, where the baseline allows 0"), ("pass", "")]
+    assert [(r["verdict"], r["message"]) for r in results] == [
+        ("fail", "copies: 1, where the baseline allows 0"),
+        ("pass", ""),
+    ]
 
 
 def test_the_page_and_a_place_that_cannot_take_it(tmp_path):
