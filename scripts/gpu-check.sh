@@ -109,6 +109,14 @@ check_cublas() {
   done
 }
 
+sweep_functions() {
+  local type
+  for type in f64 f32 bf16 f16; do
+    step "sweep-$type" 60 "$hloracle" sweep "${GPU_CHECK_SWEEP:-all}" --type $type --samples 65536 --backend "$xla" \
+      --json "$results/sweep-$type.json"
+  done
+}
+
 # The package's own tests keep to the CPU, but for test_device.py.
 check_python() {
   local pytest=("$python" -B -m pytest --quiet -p no:cacheprovider --rootdir "$bundle/python")
@@ -142,16 +150,18 @@ cp "$golden/baselines/oracle.digest" "$results/baselines"
 [[ -z ${GPU_CHECK_UPDATE:-} ]] || cp "$golden"/baselines/{cublas,xla-gpu}.txt "$results/baselines"
 # Timing comes before the rest, which shares the GPU.
 ((!has_cublas)) || check_cublas
-((!has_cublas)) || run_suite cublas "$golden"/baselines/{c[pu],sim-h100}*.txt &
+((!has_cublas)) || run_suite cublas "$golden"/baselines/{cublas,cpu,sim-h100}.txt &
 if [[ $xla == none ]]; then
   say suite-xla "left out with the Python package, as GPU_CHECK_XLA asks"
 else
   run_suite "$xla" "$golden"/baselines/{xla,compiled-h100,sim-h100}*.txt &
+  [[ $xla != xla:* || ${GPU_CHECK_SWEEP:-} == none ]] || sweep_functions &
   [[ $xla != xla:* || ${GPU_CHECK_PYTHON:-} == none ]] || check_python &
 fi
 wait
 if compgen -G "$results/suite-*.json" >/dev/null; then
-  timeout 15 "$hloracle" report "$results"/suite-*.json --html "$results/report.html" >"$results/logs/report.txt" 2>&1
+  timeout 15 "$hloracle" report "$results"/s*.json --html "$results/report.html" --markdown "$results/report.md" \
+    >"$results/logs/report.txt" 2>&1
 fi
 find "$results/cublas-log" -type f -empty -delete
 

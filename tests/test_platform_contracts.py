@@ -214,3 +214,21 @@ ENTRY main {{
     assert verdicts(module, arguments, answer, "ieee") == ["pass"]
     assert verdicts(module.replace("is_associative=true, ", ""), arguments, answer, "ieee") == ["fail"]
     assert verdicts(module, arguments, (answer[0] - first, answer[1]), "ieee") == ["fail"]
+
+
+@pytest.mark.parametrize(("k", "verdict"), [(12, "pass"), (600, "fail")])
+def test_a_gpu_may_sum_a_small_dot_in_f16(verdicts, k, verdict):
+    a, b = np.random.default_rng(0).standard_normal((2, 4, k)).astype("f2")
+    module = f"a = f16[4,{k}] parameter(0)\nb = f16[4,{k}] parameter(1)\n"
+    module += "d = dot(a, b), lhs_contracting_dims={1}, rhs_contracting_dims={1}"
+    answer = sum(np.outer(a[:, i], b[:, i]) for i in range(k))
+    assert verdicts(module, [a, b], answer, "xla-gpu", "xla-cpu") == [verdict, "fail"]
+
+
+def test_a_gpu_may_use_tf32_for_an_f64_result(verdicts):
+    a = np.random.default_rng(0).standard_normal((8, 8), "f4")
+    module = "a = f32[8,8] parameter(0)\n"
+    module += "d = f64[8,8] dot(a, a), lhs_contracting_dims={1}, rhs_contracting_dims={0}"
+    answer = cut(a, 11, np.round) @ cut(a, 11, np.round)
+    assert verdicts(module, [a], answer, "xla-gpu", "xla-cpu") == ["pass", "fail"]
+    assert verdicts(module + ", operand_precision={highest,highest}", [a], answer, "xla-gpu") == ["fail"]

@@ -138,7 +138,8 @@ void ReadContractField(const std::string& key, const ContractJson& value, Contra
         {"negative-power-is-zero", "short-exponent", "saturating-convolution", "skip-padding",
          "unsigned-zero-on-cut", "unordered-zeros", "skip-convert", "convert-rounds-twice",
          "narrow-dot-operands", "skip-f8-convert", "unsaturated-convert", "narrow-accumulator",
-         "moves-by-adding", "narrow-vector-terms", "own-random-bits", "unordered-nan-in-top-k"},
+         "moves-by-adding", "narrow-vector-terms", "own-random-bits", "unordered-nan-in-top-k",
+         "small-f16-sums"},
         "quirk");
   }
   if (key == "budgets") {

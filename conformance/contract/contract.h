@@ -41,6 +41,7 @@ enum class Quirk : uint8_t {
   kNarrowVectorTerms,   // a dot with a vector rounds each product to its result's type, and then sums in f32
   kOwnRandomBits,       // rng-bit-generator runs the compiler's own variant of the algorithm that it names
   kUnorderedNanInTopK,  // topk picks any elements of a row that holds a NaN
+  kSmallF16Sums,        // as kNarrowAccumulator, for an f16 product too small for a library
 };
 
 // An accumulator for products of f8 operands that is shorter than f32.

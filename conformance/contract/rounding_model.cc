@@ -131,6 +131,14 @@ bool HoldsBoth(const FloatFormat& format, Type lhs, Type rhs) {
   return format.HoldsEveryValueOf(FormatOf(lhs)) && format.HoldsEveryValueOf(FormatOf(rhs));
 }
 
+// XLA gives a GPU's libraries no product whose matrices have fewer than 100 entries together.
+bool MaySumInResultType(const Contract& contract, const MatMulProblem& problem) {
+  if (contract.Allows(Quirk::kNarrowAccumulator))
+    return FormatOf(problem.result).precision < kF32Format.precision;
+  return contract.Allows(Quirk::kSmallF16Sums) && problem.result == Type::kF16 &&
+         (problem.m + problem.n) * problem.k < 100;
+}
+
 // The f8 tensor cores of Ada and Hopper keep 13 fraction bits, and cuBLASLt empties them after 128 terms.
 constexpr F8Sums kTensorCoreF8Sums{14, 128};
 
@@ -213,14 +221,16 @@ ProductMethod MethodFor(const Contract& contract, const MatMulProblem& problem, 
   Algorithm algorithm = problem.precision.algorithm;
   if (algorithm == Algorithm::kF64F64F64 && contract.may_ignore_algorithm) algorithm = Algorithm::kUnset;
   const bool any_f32 = RealType(lhs) == Type::kF32 || RealType(rhs) == Type::kF32;
-  if (algorithm == Algorithm::kUnset && any_f32 && result != kF64Format) {
-    algorithm = contract.weakest[static_cast<size_t>(problem.precision.highest_operand_precision())];
-  }
+  const Algorithm weakest =
+      contract.weakest[static_cast<size_t>(problem.precision.highest_operand_precision())];
+  // An f64 result asks for f64 sums, but a level that narrows f32 operands still does so.
+  const bool narrows = weakest != Algorithm::kF32F32F32 && HoldsBoth(kF32Format, lhs, rhs);
+  if (algorithm == Algorithm::kUnset && any_f32 && (result != kF64Format || narrows)) algorithm = weakest;
   ProductMethod method{.accumulator = result == kF64Format ? kF64Format : kF32Format};
   if (algorithm != Algorithm::kUnset) {
     const AlgorithmInfo& info = InfoOf(algorithm);
     method = {info.operand, info.accumulator, algorithm};
-  } else if (contract.Allows(Quirk::kNarrowAccumulator) && result.precision < kF32Format.precision) {
+  } else if (MaySumInResultType(contract, problem)) {
     method.accumulator = result;
   }
   const bool all_f8 = BitWidth(lhs) <= 8 && BitWidth(rhs) <= 8;
