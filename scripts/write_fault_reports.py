@@ -97,6 +97,8 @@ def iree_report(case: Path, scratch: Path) -> str:
 def write_report(name: str) -> None:
     case = Path("golden/found", name)
     title, found = re.findall(r"^// (.*)", (ROOT / case / "module.hlo").read_text(), re.M)[:2]
+    if "on an H100" in found:  # its report is what `reduce` wrote on the device
+        return
     with tempfile.TemporaryDirectory() as scratch:
         if "IREE" in found:
             body = iree_report(case, Path(scratch))

@@ -172,7 +172,13 @@ def test_gpu_check_goes_on_to_xla_and_the_bundled_package_without_cublas(gpu_che
     done, _ = gpu_check("old-driver", GPU_CHECK_XLA="xla:cpu", GPU_CHECK_PYTHON="", GPU_CHECK_SWEEP="sqrt")
     assert done.returncode == 3, done.stdout
     ran = {line.split()[0] for line in done.stdout.splitlines() if line.split()[1] in ("ok", "ok:")}
-    assert {"suite-xla-cpu-1-of-1", "sweep-f32", "python-tests", "python-device", "python-library-2-of-2"}  <= ran
+    assert {
+        "suite-xla-cpu-1-of-1",
+        "sweep-f32",
+        "python-tests",
+        "python-device",
+        "python-library-2-of-2",
+    } <= ran
 
 
 @needs_cuda

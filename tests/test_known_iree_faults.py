@@ -201,8 +201,12 @@ def faults_in(baseline):
 
 
 def test_every_fault_in_a_baseline_is_in_the_table_and_iree_s_are_shown_here():
-    _, h100, iree = (ROOT / "golden/compiler-faults.md").read_text().split("\n## ")
+    _, device, h100, iree = (ROOT / "golden/compiler-faults.md").read_text().split("\n## ")
     for section, baseline in ((h100, "compiled-h100.txt"), (iree, "iree.txt")):
         assert set(re.findall(r"^\| ([^|]+) \| `", section, re.MULTILINE)) == faults_in(baseline)
+    on_device = re.findall(r"^\| ([^|]+) \| `", device, re.M) + re.findall(
+        r"^\| ([^|]+) .* yes \|$", h100, re.M
+    )
+    assert set(on_device) == faults_in("xla-gpu.txt")
     shown = {name for name in globals() if name.startswith("test_") and "every" not in name}
     assert shown == {"test_" + re.sub(r"\W", "_", fault.lower()) for fault in faults_in("iree.txt")}
