@@ -111,7 +111,7 @@ std::array<Band, 3> BandsOfList(const Instruction& instruction, const Dims& dims
 
 // Computes one group of a ragged dot into its band of the result.
 void MultiplyGroup(Domain& domain, const Instruction& instruction, const Value& inputs,
-                   std::array<Band, 3> bands, int64_t group, int64_t begin, int64_t length,
+                   const std::array<Band, 3>& bands, int64_t group, int64_t begin, int64_t length,
                    ArrayPtr& result) {
   const DotDims& dot = instruction.attributes.dot;
   const int64_t ragged = dot.lhs_ragged[0];
