@@ -26,7 +26,6 @@ if(HLORACLE_PYTHON_PACKAGE)
   add_subdirectory(python)
 endif()
 
-include(cmake/released_headers.cmake)
 include(cmake/install.cmake)
 if(HLORACLE_TESTS)
   hloracle_test(own_backend_test SOURCES examples/own_backend/own_backend_test.cc LINK hloracle::hloracle)

@@ -23,7 +23,6 @@ install(DIRECTORY docs TYPE DOC)
 install(TARGETS hloracle_all hloracle_interpreter hloracle_backends hloracle_reports hloracle_conformance
         EXPORT hloracleTargets)
 install(CODE "set(source_dir [[${PROJECT_SOURCE_DIR}]])
-              set(forwarders_dir [[${forwarders_dir}]])
               set(staging_dir [[${PROJECT_BINARY_DIR}/installed_headers]])
               set(include_dir [[${CMAKE_INSTALL_INCLUDEDIR}]])")
 install(SCRIPT cmake/install_headers.cmake)

@@ -1,16 +1,16 @@
 # Runs at install time. Installs the offered headers, and those that they include under a notice; no others.
-# install.cmake sets source_dir, forwarders_dir, staging_dir and include_dir.
+# install.cmake sets source_dir, staging_dir and include_dir.
 cmake_policy(VERSION 3.22)
 set(notice "// Not offered: this path may change or go. Programs include <hloracle/hloracle.h>.\n")
 
-file(STRINGS ${source_dir}/cmake/offered_headers.txt offered REGEX "^[^#]")
+set(offered hloracle/hloracle.h conformance/gtest.h interpreter/builder/builder.h backends/passes/layout_assignment.h)
 file(REMOVE_RECURSE ${staging_dir})
 set(pending ${offered})
 set(seen ${offered})
 while(pending)
   list(POP_FRONT pending header)
   unset(path)
-  find_file(path ${header} PATHS ${source_dir}/include ${source_dir} ${forwarders_dir} NO_DEFAULT_PATH NO_CACHE REQUIRED)
+  find_file(path ${header} PATHS ${source_dir}/include ${source_dir} NO_DEFAULT_PATH NO_CACHE REQUIRED)
   file(READ ${path} text)
   if(NOT header IN_LIST offered)
     string(PREPEND text "${notice}")

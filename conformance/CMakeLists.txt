@@ -1,6 +1,6 @@
 hloracle_library(conformance
   FOLDERS inputs contract bound sample verdict explain explain/shadow explain/rewrite
-          advise released bisect harness tune suite sweep reduce fuzz
+          advise bisect harness tune suite sweep reduce fuzz
   PUBLIC hloracle_backends hloracle_reports
   PRIVATE Eigen3::Eigen TBB::tbb nlohmann_json::nlohmann_json)
 target_include_directories(hloracle_conformance SYSTEM PRIVATE ${HLORACLE_DTL_DIR})

@@ -51,5 +51,5 @@ def test_internal_headers_are_left_out_or_say_so(prefix):
     headers = prefix / "include/hloracle"
     assert not (headers / "conformance/verdict/notes.h").exists()
     assert (headers / "conformance/verdict/checker.h").read_text().startswith("// Not offered")
-    for offered in ("hloracle.h", "reports/result.h", "conformance/judge/checker.h"):
+    for offered in ("hloracle.h", "conformance/gtest.h", "interpreter/builder/builder.h"):
         assert "Not offered" not in (headers / offered).read_text()

@@ -23,7 +23,6 @@ struct ReductionState {
   std::optional<Focus> focus;
   bool crashes = false;
 };
-using Scene = ReductionState;  // its released name
 
 // One edit, or a ladder of them from the boldest, step 0, to the mildest. It is made to a copy of the current
 // draft, and may throw InputError or leave that invalid if it does not fit.

@@ -113,15 +113,6 @@ long double ExactOutput::Distance(const Literal& values, int64_t element) const 
   return width == 1 ? std::abs(gaps[0]) : std::hypot(gaps[0], gaps[1]);
 }
 
-long double ExactOutput::Rms() const {
-  long double squares = 0;
-  for (int64_t i = 0; i < rounded.size(); ++i) {
-    if (std::isfinite(std::abs(rounded.complex(i))) && std::isfinite(Modulus(i)))
-      squares += Modulus(i) * Modulus(i);
-  }
-  return std::sqrt(squares / static_cast<long double>(std::max<int64_t>(rounded.size(), 1)));
-}
-
 std::string ExactOutput::ElementText(int64_t element) const {
   if (!IsInexact(rounded.type())) return rounded.ElementToString(element);
   const int digits = FormatOf(rounded.type()).precision * 3 / 10 + 4;

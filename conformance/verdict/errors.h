@@ -34,8 +34,6 @@ class ExactOutput {
   long double Spacing(int64_t element) const;
   // |value − exact|. A NaN or infinity gives 0 if it matches the rounded exact value, and infinity if not.
   long double Distance(const Literal& values, int64_t element) const;
-  // Over the finite elements.
-  long double Rms() const;
   std::string ElementText(int64_t element) const;
 
   // These two take at most kBlockLength elements. The first gives Distance with the sign of the difference,

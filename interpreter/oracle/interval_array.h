@@ -17,7 +17,6 @@ inline constexpr uint8_t kMarkFlushed = 8;      // a subnormal may have been flu
 // It hangs on a choice that a sample of executions may miss: the sign of a NaN in the total order, the side
 // of a branch cut, the order of a sum or product that may overflow, or an index or branch that is not known.
 inline constexpr uint8_t kMarkMayEludeSamples = 16;
-inline constexpr uint8_t kMarkErratic = kMarkMayEludeSamples;  // its released name
 // The same, for a choice that a sample cannot even tell that it has met.
 inline constexpr uint8_t kMarkEludesSamples = 32;
 
