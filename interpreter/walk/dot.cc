@@ -115,7 +115,7 @@ void MultiplyGroup(Domain& domain, const Instruction& instruction, const Value& 
                    ArrayPtr& result) {
   const DotDims& dot = instruction.attributes.dot;
   const int64_t ragged = dot.lhs_ragged[0];
-  auto& [a, b, out] = bands;
+  auto [a, b, out] = bands;
   a.Narrow(ragged, begin, length);
   if (Contains(dot.lhs_contracting, ragged)) {
     b.Narrow(dot.rhs_contracting[PlaceIn(dot.lhs_contracting, ragged)], begin, length);
