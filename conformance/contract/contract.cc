@@ -14,8 +14,6 @@ using ContractJson = nlohmann::json;
 
 constexpr int kContractFormat = 1;
 constexpr int kMostContractNesting = 8;
-// The least that XLA's CPU backend hands to YNNPACK, in jaxlib 0.10.2 and 0.12.2.
-constexpr int64_t kElementsOfLargeReduce = 4096;
 
 const std::map<std::string, std::string>& BuiltInContracts() {
   static const std::map<std::string, std::string> texts{
@@ -187,22 +185,7 @@ Contract ParseContract(const std::string& text, const std::filesystem::path& pat
   }
 }
 
-bool HasLargeReduce(const Module& module) {
-  return std::ranges::any_of(module.computations(), [](const auto& computation) {
-    return std::ranges::any_of(computation->instructions(), [](const auto& step) {
-      return (step->opcode == Opcode::kReduce || step->opcode == Opcode::kReduceWindow) &&
-             step->operand_shape(0).element_count() >= kElementsOfLargeReduce;
-    });
-  });
-}
-
 }  // namespace
-
-Contract AsItHoldsFor(const Module& module, Contract contract) {
-  if (!HasLargeReduce(module)) return contract;
-  for (const auto& [op, ulp] : contract.large_reduce_ulp_budgets) contract.ulp_budgets[op] = ulp;
-  return contract;
-}
 
 double Contract::Budget(Opcode opcode, Type type) const {
   if (const auto listed = ulp_budgets.find({opcode, type}); listed != ulp_budgets.end())

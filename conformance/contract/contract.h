@@ -82,9 +82,6 @@ struct Contract {
   bool operator==(const Contract&) const = default;
 };
 
-// With the budgets that hold in this program.
-Contract AsItHoldsFor(const Module& module, Contract contract);
-
 std::vector<std::string> BuiltInContractNames();
 // By the name of a built-in contract, or the path of a JSON file. Throws InputError.
 Contract LoadContract(std::string_view name_or_path);

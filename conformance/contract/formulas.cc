@@ -61,11 +61,33 @@ void AddErrorOfTransform(Builder& b, Instruction& convolution) {
   convolution.attributes = {};
 }
 
+// XLA's CPU backend hands YNNPACK a reduce of this many elements or more, with the steps around it.
+void MarkStepsOfLargeReduces(const Computation& computation) {
+  constexpr int64_t kLeastElements = 4096;
+  const auto& steps = computation.instructions();
+  const auto joins = [](const Instruction* step) { return step->attributes.joins_large_reduce; };
+  const auto may_fuse = [](const Instruction& step) {
+    return IsElementwise(step.opcode) || FamilyOf(step.opcode) == OpFamily::kMovement ||
+           FamilyOf(step.opcode) == OpFamily::kReduction;
+  };
+  for (const auto& step : steps) {
+    const bool is_large = (step->opcode == Opcode::kReduce || step->opcode == Opcode::kReduceWindow) &&
+                          step->operand_shape(0).element_count() >= kLeastElements;
+    step->attributes.joins_large_reduce =
+        is_large || (may_fuse(*step) && std::ranges::any_of(step->operands, joins));
+  }
+  for (size_t i = steps.size(); i-- > 0;) {
+    for (Instruction* operand : steps[i]->operands)
+      operand->attributes.joins_large_reduce |= joins(steps[i].get()) && may_fuse(*operand);
+  }
+}
+
 }  // namespace
 
 void AllowOtherFormulas(Module& module, const Contract& contract) {
   for (size_t c = 0, written = module.computations().size(); c < written; ++c) {
     Computation& computation = *module.computations()[c];
+    MarkStepsOfLargeReduces(computation);
     Builder b(module, computation);
     const size_t count = computation.instructions().size();
     for (size_t i = 0; i < count; ++i) {

@@ -165,6 +165,9 @@ Allowance AllowanceFor(const Contract& contract, const ScalarOp& op, Type operan
         listed != contract.absolute_budgets.end())
       allowance.absolute = listed->second;
     if (op.instruction != nullptr) {
+      if (const auto listed = contract.large_reduce_ulp_budgets.find({code, operand});
+          listed != contract.large_reduce_ulp_budgets.end() && op.instruction->attributes.joins_large_reduce)
+        allowance.ulps = listed->second;
       AllowRewrites(contract, *op.instruction, allowance);
       HoldToResultAccuracy(contract, *op.instruction, operand, allowance);
     }

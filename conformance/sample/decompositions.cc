@@ -192,6 +192,12 @@ class SampledDecomposition {
       taus.push_back(Householder(a_, j, std::signbit(a_[j][j].re) == keeps_sign, keeps_sign));
     }
     for (LongVector& column : a_) Disturb(column, 0, 0, 1, false);
+    // What is lost in its column's error is often absorbed to zero, which noise never gives.
+    for (int64_t j = 0; j < problem_.n && freedom_.style.bias > 0; ++j) {
+      for (LongNumber& entry : std::span(a_[j]).first(std::min(j, problem_.m))) {
+        if (std::sqrt(entry.Norm()) < 4 * unit_ * lengths[j]) entry = {};
+      }
+    }
     Disturb(taus, 0, 0, 1, false);
     Write(0, a_);
     Write(1, LongMatrix{taus});

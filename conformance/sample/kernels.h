@@ -56,6 +56,8 @@ class SampleKernels : public Kernels {
   // In f64: each rounded value, moved by the style's noise times what its rounding lost.
   Literal Magnified(const Literal& rounded, const Literal& unrounded);
   Literal Fold(Opcode opcode, const Literal& terms, const Dims& offsets) override;
+  // Each term of a list, folded in order with those before it.
+  Literal RunningFold(Opcode opcode, const Literal& terms, const Dims& offsets);
   Literal MatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs) override;
   Literal Solve(const SolveProblem& problem, const Literal& a, const Literal& b) override;
   Literal Cholesky(int64_t order, const Literal& a) override;

@@ -233,7 +233,13 @@ ArrayPtr NativeDomain::FoldRuns(Opcode opcode, const ArrayPtr& initial, const Ar
   for (size_t i = 0; i < runs.ends.size(); ++i) total += static_cast<double>(runs.ends[i] - runs.begins[i]);
   if (total <= kMostUnsharedTerms) return nullptr;
   work_.bound += total;
-  return ops::FoldRunsShared(*this, opcode, initial, terms, runs);
+  if (arithmetic_ == kWide || kernels_.style().order != ExecutionStyle::kSequential ||
+      !ops::FoldRounds(opcode, terms->type()))
+    return ops::FoldRunsShared(*this, opcode, initial, terms, runs);
+  return ops::FoldRunsShared(
+      *this, opcode, initial, terms, runs, [&](const ArrayPtr& lists, const Dims& offsets) {
+        return MakeNative(lists->type(), kernels_.RunningFold(opcode, Held(lists), offsets));
+      });
 }
 
 ArrayPtr NativeDomain::MatMul(const MatMulProblem& problem, const ArrayPtr& lhs, const ArrayPtr& rhs) {

@@ -124,6 +124,21 @@ Literal SampleKernels::Fold(Opcode opcode, const Literal& terms, const Dims& off
   return Finished(result);
 }
 
+Literal SampleKernels::RunningFold(Opcode opcode, const Literal& terms, const Dims& offsets) {
+  Literal result = Flushed(terms);
+  for (size_t list = 0; list + 1 < offsets.size(); ++list) {
+    for (int64_t i = offsets[list] + 1; i < offsets[list + 1]; ++i) {
+      const Wide before = WideAt(result, i - 1);
+      const Wide term = WideAt(result, i);
+      const Wide total = opcode == Opcode::kAdd    ? before + term
+                         : IsComplex(terms.type()) ? Times(before, term)
+                                                   : before.real() * term.real();
+      result.set_complex(i, std::complex<double>(RoundedParts(terms.type(), total)));
+    }
+  }
+  return Finished(std::move(result));
+}
+
 Literal SampleKernels::Solve(const SolveProblem& problem, const Literal& a, const Literal& b) {
   const Type working = style_.fuses && BitWidth(a.type()) < 32 ? Type::kF32 : a.type();
   const StepRounding round = [&](Wide z) { return RoundedParts(working, z); };

@@ -34,7 +34,7 @@ void Rank(std::vector<RankedElement>& worst, RankedElement next) {
 // Number is double where that has bits to spare, and else long double.
 template <typename Number>
 void MeasureBlock(const ExactOutput& exact, const Literal& values, const std::vector<bool>& skipped,
-                  int64_t first, ErrorFigures& figures) {
+                  double least_fill, int64_t first, ErrorFigures& figures) {
   constexpr bool kQuick = std::is_same_v<Number, double>;
   const int64_t count = std::min(kBlockLength, values.size() - first);
   const bool is_float = IsInexact(values.type());
@@ -65,8 +65,8 @@ void MeasureBlock(const ExactOutput& exact, const Literal& values, const std::ve
     }
     figures.nonfinite_mismatches += is_float && std::isinf(distance) ? 1 : 0;
     if (!is_float || std::isinf(distance)) continue;
-    error_squares += distance * distance;
-    exact_squares += size < HUGE_VAL ? size * size : 0;
+    error_squares += sizes[j] < least_fill || sizes[j] == HUGE_VAL ? distance * distance : 0;
+    exact_squares += sizes[j] < least_fill ? size * size : 0;
     if (!has_ulp) continue;
     ++figures.count;
     ++figures.histogram[UlpBin(static_cast<double>(ulp))];
@@ -160,6 +160,28 @@ void ExactOutput::Sizes(int64_t first, int64_t count, double* sizes) const {
     sizes[j] = std::abs(typed[j]) + std::abs(sizes[j]) < HUGE_VAL ? std::abs(sizes[j]) : HUGE_VAL;
 }
 
+double LeastSizeOfFill(const ExactOutput& exact) {
+  constexpr double kLeastFill = 0x1p13;  // BERT's is −10,000
+  constexpr double kGap = 0x1p7;
+  if (!IsFloat(exact.rounded.type())) return HUGE_VAL;
+  double largest = 0;
+  ForEachSize(exact, [&](int64_t /*element*/, double size) {
+    largest = std::max(largest, size < HUGE_VAL ? size : 0);
+  });
+  if (largest < kLeastFill) return HUGE_VAL;
+  const double least = largest - largest / kGap;
+  int64_t signs = 0;
+  int64_t fills = 0;
+  double rest = 0;
+  ForEachSize(exact, [&](int64_t i, double size) {
+    if (size < least) rest = std::max(rest, size);
+    if (size < least || size == HUGE_VAL) return;
+    ++fills;
+    signs += exact.rounded.real(i) < 0 ? -1 : 1;
+  });
+  return fills > 1 && std::abs(signs) == fills && rest > 0 && rest < largest / kGap ? least : HUGE_VAL;
+}
+
 long double SumOfSquares(std::span<const double> values) {
   const double quick = std::transform_reduce(values.begin(), values.end(), values.begin(), 0.0);
   if (quick > 0x1p-900 && quick < HUGE_VAL) return quick;
@@ -178,9 +200,13 @@ std::optional<double> ErrorFigures::correct_bits() const {
 ErrorFigures MeasureErrors(const ExactOutput& exact, const Literal& values,
                            const std::vector<bool>& skipped) {
   ErrorFigures figures;
+  const double least_fill = LeastSizeOfFill(exact);
   for (int64_t first = 0; first < values.size(); first += kBlockLength)
-    (exact.fits_doubles() ? MeasureBlock<double> : MeasureBlock<long double>)(exact, values, skipped, first,
-                                                                              figures);
+    (exact.fits_doubles() ? MeasureBlock<double> : MeasureBlock<long double>)(exact, values, skipped,
+                                                                              least_fill, first, figures);
+  // The zeros beside a triangular factor that is left open say nothing of its error.
+  if (figures.exact_squares == 0 && figures.max_ulp == 0 && std::ranges::count(skipped, true) > 0)
+    figures.count = 0;
   return figures;
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "conformance/sample/blocks.h"
 #include "interpreter/oracle/oracle.h"
 #include "reports/result.h"
 
@@ -53,6 +54,22 @@ class ExactOutput {
   const Literal* wide_;
 };
 
+// Calls visit(element, size) for each element, in order.
+template <typename Visit>
+void ForEachSize(const ExactOutput& exact, const Visit& visit) {
+  DoubleBlock sizes;
+  for (int64_t first = 0; first < exact.rounded.size(); first += kBlockLength) {
+    const int64_t count = std::min(kBlockLength, exact.rounded.size() - first);
+    exact.Sizes(first, count, sizes.data());
+    for (int64_t j = 0; j < count; ++j) visit(first + j, sizes[j]);
+  }
+}
+
+// A mask's fill, whether chosen or added, is no measure of an output's size. It is a large value that several
+// elements share, far above all the rest. Elements of this size and more are such; infinite if there are
+// none.
+double LeastSizeOfFill(const ExactOutput& exact);
+
 // It neither overflows nor underflows.
 long double SumOfSquares(std::span<const double> values);
 
@@ -62,7 +79,7 @@ struct RankedElement {
 };
 
 // Of one output. The ULP figures leave out elements that should be zero and are not: no ULP says how far
-// they are.
+// they are. The squares leave out a mask's fill.
 struct ErrorFigures {
   static constexpr size_t kWorstKept = 5;
 

@@ -135,9 +135,8 @@ bool Judge::IsEstimateTooRough() const {
   return false;
 }
 
-const AllowedOutputs& Judge::Allowed(const Contract& given, std::string_view level) {
+const AllowedOutputs& Judge::Allowed(const Contract& contract, std::string_view level) {
   State& state = *state_;
-  const Contract contract = AsItHoldsFor(module_, given);
   if (state.allowed && state.allowed->contract() == contract && state.level == level) return *state.allowed;
   state.allowed.reset();
   const Reference& chosen = reference();

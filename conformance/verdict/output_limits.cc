@@ -20,17 +20,6 @@ PackedError QuantileOf(const PackedErrors& errors, double share) {
   return *place;
 }
 
-// Calls visit(element, size) for each element, in order.
-template <typename Visit>
-void ForEachSize(const ExactOutput& exact, const Visit& visit) {
-  DoubleBlock sizes;
-  for (int64_t first = 0; first < exact.rounded.size(); first += kBlockLength) {
-    const int64_t count = std::min(kBlockLength, exact.rounded.size() - first);
-    exact.Sizes(first, count, sizes.data());
-    for (int64_t j = 0; j < count; ++j) visit(first + j, sizes[j]);
-  }
-}
-
 FloatGrid GridOf(const ExactOutput& exact) {
   return FloatGrid(FormatOf(IsInexact(exact.rounded.type()) ? exact.rounded.type() : Type::kF64));
 }
@@ -47,6 +36,10 @@ OutputLimits::OutputLimits(const ExactOutput& exact, OutputEvidence evidence)
     if (evidence.path.jumps) MarkFlips(evidence);
     evidence.runs.push_back(std::move(least));
   }
+  if (const double least_fill = LeastSizeOfFill(exact_); least_fill < HUGE_VAL)
+    ForEachSize(exact_, [&](int64_t i, double size) {
+      flags_[i] |= size >= least_fill && size < HUGE_VAL ? kConstant : 0;
+    });
   MarkChecked();
   if (ConstantsMatter(evidence.spare_no_cost)) {
     const std::vector<bool> constants = evidence.find_constants();

@@ -53,6 +53,8 @@ class OutputLimits {
 
   const Coverage& coverage() const { return coverage_; }
   const std::vector<ProvenElement>& proven() const { return proven_; }
+  // Whether the checked bits say nothing of it, although it varies.
+  bool IsUnchecked(int64_t element) const { return !Has(element, kChecked) && !Has(element, kConstant); }
   // The statistical test. The proven bound has its own.
   UntypicalErrors Test(const Literal& values) const;
 
@@ -60,7 +62,7 @@ class OutputLimits {
   enum Flag : uint8_t {
     kSampled = 1,    // the samples set a limit on it
     kErrorFree = 2,  // no honest execution errs in it
-    kConstant = 4,
+    kConstant = 4,   // or a mask's fill
     kChecked = 8,
     kSummed = 16,  // it takes part in the limits of groups
     kFlips = 32,   // its error does not grow with the noise, so it comes of a jump

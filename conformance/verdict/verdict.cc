@@ -93,6 +93,13 @@ JudgedOutput JudgeOutput(const OutputLimits& limits, const ExactOutput& exact, c
     result.message = Shortfall(coverage, values.size(), min_bits);
     result.verdict = result.message.empty() ? Verdict::kPass : Verdict::kInconclusive;
   }
+  // The two figures of a pass are of the same elements.
+  if (result.verdict == Verdict::kPass && result.correct_bits &&
+      coverage.checked + coverage.constant < values.size()) {
+    std::vector<bool> unchecked(values.size());
+    for (int64_t i = 0; i < values.size(); ++i) unchecked[i] = limits.IsUnchecked(i);
+    result.correct_bits = MeasureErrors(exact, values, unchecked).correct_bits();
+  }
   return judged;
 }
 

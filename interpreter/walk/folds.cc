@@ -76,7 +76,7 @@ ArrayPtr FoldRowsInHalves(Domain& domain, Opcode opcode, const ArrayPtr& initial
 // The runs that reach across one cut are each a fold leftwards from it and a fold rightwards (van Herk; Gil
 // and Werman). A cut is put at the end of the first run that is left, so a term is in at most two such folds.
 ArrayPtr FoldRunsShared(Domain& domain, Opcode opcode, const ArrayPtr& initial, const ArrayPtr& terms,
-                        const Runs& runs) {
+                        const Runs& runs, const RunningFold& running) {
   const int64_t count = std::ssize(runs.begins);
   RunningFolds folds;
   std::array<Dims, 2> users;  // the runs that have a part on the left of their cut, and on the right
@@ -95,7 +95,8 @@ ArrayPtr FoldRunsShared(Domain& domain, Opcode opcode, const ArrayPtr& initial, 
       }
     }
   }
-  const ArrayPtr partial = folds.Evaluate(domain, opcode, terms);
+  const ArrayPtr partial = running ? running(domain.Take(terms, folds.positions), folds.offsets)
+                                   : folds.Evaluate(domain, opcode, terms);
   ArrayPtr result = Repeat(domain, initial, count);
   for (size_t side = 0; side < 2; ++side) FoldInto(domain, opcode, result, users[side], partial, parts[side]);
   return result;

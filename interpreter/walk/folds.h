@@ -12,8 +12,11 @@ bool FoldRounds(Opcode opcode, Type type);
 ArrayPtr FoldRowsAsTerms(Domain& domain, Opcode opcode, const ArrayPtr& initial, const ArrayPtr& rows);
 ArrayPtr FoldRowsInHalves(Domain& domain, Opcode opcode, const ArrayPtr& initial, const ArrayPtr& rows);
 
-// Domain::FoldRuns in one order, by Map, with a few operations for each term and each run.
+// Replaces the terms of each list [offsets[i], offsets[i+1]) by their running fold.
+using RunningFold = std::function<ArrayPtr(const ArrayPtr& terms, const Dims& offsets)>;
+
+// Domain::FoldRuns with a few operations for each term and each run. By default it folds in a tree, by Map.
 ArrayPtr FoldRunsShared(Domain& domain, Opcode opcode, const ArrayPtr& initial, const ArrayPtr& terms,
-                        const Runs& runs);
+                        const Runs& runs, const RunningFold& running = nullptr);
 
 }  // namespace hloracle::ops
