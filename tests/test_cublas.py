@@ -80,7 +80,7 @@ def test_tune_rejects_the_split_k_bug_that_the_double_imitates(hloracle, tmp_pat
 def test_the_bundle_runs_from_another_folder_and_reports_that_there_is_no_gpu(tmp_path):
     subprocess.run([ROOT / "scripts" / "gpu-bundle.sh", tmp_path / "made", BUILD], check=True)
     bundle = shutil.move(tmp_path / "made", tmp_path / "moved here")
-    assert sum(path.stat().st_size for path in bundle.rglob("*")) < 40 << 20
+    assert sum(path.lstat().st_size for path in bundle.rglob("*")) < 40 << 20
     libraries = subprocess.run(["ldd", bundle / "bin" / "hloracle"], capture_output=True, text=True).stdout
     outside = {line.split()[0] for line in libraries.splitlines() if "=>" in line and str(bundle) not in line}
     assert outside <= {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1"}

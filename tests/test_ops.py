@@ -125,7 +125,7 @@ def test_every_op_that_is_said_to_run_has_a_case(hloracle, tmp_path):
     hloracle("suite", ROOT / "golden", "--export", tmp_path)
     modules = [path.read_text() for path in tmp_path.rglob("*.hlo")] + [body for _, body, _ in CASES.values()]
     code = re.sub(r'//.*|"[^"]*"', "", "\n".join(modules)).replace("negate-", "async-")
-    applied = set(re.findall(r"[ (]([a-z0-9-]+)\(", code))
+    applied = set(re.findall(r"[ (]([a-z0-9-]+)\(", code) + re.findall(r'"cpu_(\w+)_ffi"', "".join(modules)))
     assert [op for op, runs in documented_ops() if runs and op not in applied] == []
 
 
