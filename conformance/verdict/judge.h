@@ -46,7 +46,7 @@ class Judge {
   double EffortPerInstruction();
 
   // It stays valid until another contract or level is asked for.
-  const AllowedOutputs& Allowed(const Contract& given, std::string_view level);
+  const AllowedOutputs& Allowed(const Contract& contract, std::string_view level);
   // Fills in the verdicts, the error figures and the worst elements. The outputs must have the right shapes.
   Result Assess(const std::vector<Literal>& outputs, const Contract& contract, std::string_view level);
 
