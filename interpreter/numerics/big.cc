@@ -57,25 +57,8 @@ void Big::CopyFrom(const Big& other) {
   mpfr_custom_move(get(), storage);
 }
 
-void Big::MoveFrom(Big& other) noexcept {
-  value_ = other.value_;
-  inline_ = other.inline_;
-  if (other.limbs() == other.inline_.data()) {
-    mpfr_custom_move(get(), inline_.data());
-  } else {
-    other.Allocate(64);
-  }
-}
-
 Big& Big::operator=(const Big& other) {
   if (this != &other) *this = Big(other);
-  return *this;
-}
-
-Big& Big::operator=(Big&& other) noexcept {
-  if (this == &other) return *this;
-  Release();
-  MoveFrom(other);
   return *this;
 }
 

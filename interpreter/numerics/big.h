@@ -26,7 +26,12 @@ class Big {
   Big(const Big& other) { CopyFrom(other); }
   Big(Big&& other) noexcept { MoveFrom(other); }
   Big& operator=(const Big& other);
-  Big& operator=(Big&& other) noexcept;
+  Big& operator=(Big&& other) noexcept {
+    if (this == &other) return *this;
+    Release();
+    MoveFrom(other);
+    return *this;
+  }
   ~Big() { Release(); }
 
   // MPFR functions that change the precision, or swap, must not be called on it.
@@ -53,14 +58,22 @@ class Big {
   mp_limb_t* limbs() const { return static_cast<mp_limb_t*>(mpfr_custom_get_significand(get())); }
 
   void Allocate(mpfr_prec_t bits) {
-    mp_limb_t* storage = LimbsFor(bits) <= kInlineLimbs ? inline_.data() : new mp_limb_t[LimbsFor(bits)]();
+    mp_limb_t* storage = LimbsFor(bits) <= kInlineLimbs ? inline_.data() : new mp_limb_t[LimbsFor(bits)];
     mpfr_custom_init_set(get(), MPFR_ZERO_KIND, 0, bits, storage);
   }
   void Release() {
     if (limbs() != inline_.data()) delete[] limbs();
   }
   void CopyFrom(const Big& other);
-  void MoveFrom(Big& other) noexcept;
+  void MoveFrom(Big& other) noexcept {
+    value_ = other.value_;
+    inline_ = other.inline_;
+    if (other.limbs() == other.inline_.data()) {
+      mpfr_custom_move(get(), inline_.data());
+    } else {
+      mpfr_custom_init_set(other.get(), MPFR_ZERO_KIND, 0, 64, other.inline_.data());
+    }
+  }
 
   __mpfr_struct value_;
   std::array<mp_limb_t, kInlineLimbs> inline_{};

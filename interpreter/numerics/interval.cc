@@ -75,20 +75,31 @@ std::array<Big, 2> InnerEnds(const Piece& piece) {
   return ends;
 }
 
-// Rounding down makes x + (−x) a −0; to nearest it is +0.
-Big SumRounded(const Big& a, const Big& b, int64_t bits, mpfr_rnd_t rounding, int& ternary) {
-  Big sum(bits);
-  ternary = mpfr_add(sum.get(), a.get(), b.get(), rounding);
-  if (sum.is_zero() && ternary == 0) mpfr_set_zero(sum.get(), a.is_negative() && b.is_negative() ? -1 : 1);
-  return sum;
+// From f(low) rounded down to f(high) rounded up.
+Interval BetweenValues(BinaryMpfr function, std::array<const Big*, 2> low, std::array<const Big*, 2> high,
+                       int64_t bits) {
+  Interval result{Big(bits), Big(bits), Interval::kFinite};
+  const int below = function(result.lo.get(), low[0]->get(), low[1]->get(), MPFR_RNDD);
+  const int above = function(result.hi.get(), high[0]->get(), high[1]->get(), MPFR_RNDU);
+  result.is_point = below == 0 && above == 0 && !result.lo.is_infinite() && !Below(result.lo, result.hi);
+  return result;
 }
 
-Interval AddFinite(const Interval& a, const Interval& b, int64_t bits) {
-  if (a.identity != 0 && a.identity == (b.identity ^ 1)) return Interval::Of(0.0);
-  int ternary = 0;
-  Big low = SumRounded(a.lo, b.lo, bits, MPFR_RNDD, ternary);
-  if (a.is_point && b.is_point) return Interval::RoundedDown(std::move(low), ternary);
-  return Interval::Between(std::move(low), SumRounded(a.hi, b.hi, bits, MPFR_RNDU, ternary));
+// Rounding down makes x + (−x) a −0; to nearest it is +0.
+template <bool kSubtracts>
+int SumOfEnds(mpfr_ptr sum, mpfr_srcptr a, mpfr_srcptr b, mpfr_rnd_t rounding) {
+  const int ternary = kSubtracts ? mpfr_sub(sum, a, b, rounding) : mpfr_add(sum, a, b, rounding);
+  if (mpfr_zero_p(sum) && ternary == 0)
+    mpfr_set_zero(sum, mpfr_signbit(a) && mpfr_signbit(b) != kSubtracts ? -1 : 1);
+  return ternary;
+}
+
+template <bool kSubtracts>
+Interval SumOfFiniteParts(const Interval& a, const Interval& b, int64_t bits) {
+  if (a.identity != 0 && a.identity == (b.identity ^ (kSubtracts ? 0 : 1))) return Interval::Of(0.0);
+  if (a.is_point && b.is_point) return AtPoint(SumOfEnds<kSubtracts>, a.lo, b.lo, bits);
+  return BetweenValues(SumOfEnds<kSubtracts>, {&a.lo, kSubtracts ? &b.hi : &b.lo},
+                       {&a.hi, kSubtracts ? &b.lo : &b.hi}, bits);
 }
 
 // For operands without zero, where the two extreme corners are known.
@@ -96,11 +107,8 @@ Interval SignedProduct(BinaryMpfr function, const Interval& a, const Interval& b
                        int64_t bits) {
   const bool a_rises = !b.lo.is_negative();
   const bool b_rises = a.lo.is_negative() == inverts_b;
-  Big low(bits);
-  Big high(bits);
-  function(low.get(), (a_rises ? a.lo : a.hi).get(), (b_rises ? b.lo : b.hi).get(), MPFR_RNDD);
-  function(high.get(), (a_rises ? a.hi : a.lo).get(), (b_rises ? b.hi : b.lo).get(), MPFR_RNDU);
-  return Interval::Between(std::move(low), std::move(high));
+  return BetweenValues(function, {a_rises ? &a.lo : &a.hi, b_rises ? &b.lo : &b.hi},
+                       {a_rises ? &a.hi : &a.lo, b_rises ? &b.hi : &b.lo}, bits);
 }
 
 Interval ProductOrQuotient(BinaryMpfr function, const Interval& a, const Interval& b, int64_t bits) {
@@ -210,7 +218,8 @@ Interval OverSignedPieces(BinaryMpfr function, const Interval& a, const Interval
 }
 
 Interval Add(const Interval& a, const Interval& b, int64_t bits) {
-  Interval sum = a.has(Interval::kFinite) && b.has(Interval::kFinite) ? AddFinite(a, b, bits) : Interval();
+  Interval sum =
+      a.has(Interval::kFinite) && b.has(Interval::kFinite) ? SumOfFiniteParts<false>(a, b, bits) : Interval();
   if (a.is_finite() && b.is_finite()) return sum;
   if (a.has(Interval::kNan) || b.has(Interval::kNan)) sum.members |= Interval::kPlusNan;
   for (const uint8_t infinity : {Interval::kMinusInfinity, Interval::kPlusInfinity}) {
@@ -222,10 +231,13 @@ Interval Add(const Interval& a, const Interval& b, int64_t bits) {
   return sum;
 }
 
-Interval Subtract(const Interval& a, const Interval& b, int64_t bits) { return Add(a, Negate(b), bits); }
+Interval Subtract(const Interval& a, const Interval& b, int64_t bits) {
+  return a.is_finite() && b.is_finite() ? SumOfFiniteParts<true>(a, b, bits) : Add(a, Negate(b), bits);
+}
 
 Interval Multiply(const Interval& a, const Interval& b, int64_t bits) {
-  return SameNumber(a, b) ? Square(a, bits) : ProductOrQuotient(mpfr_mul, a, b, bits);
+  const bool needs_square = SameNumber(a, b) && (!a.is_bounded() || a.has_zero());
+  return needs_square ? Square(a, bits) : ProductOrQuotient(mpfr_mul, a, b, bits);
 }
 
 Interval Divide(const Interval& a, const Interval& b, int64_t bits) {

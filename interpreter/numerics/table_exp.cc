@@ -85,8 +85,10 @@ Interval TableExp(const Big& x, int64_t known, int64_t bits) {
   std::array<mp_limb_t, kExpLimbs + 1> sum{};
   std::array<mp_limb_t, 2 * kExpLimbs> product{};
   for (int64_t j = ExpTables::TermsFor(n); j-- > 0;) {
-    mpn_add_n(sum.data(), &product[n], leading(tables.coefficients[j]), n);
-    mpn_mul_n(product.data(), sum.data(), t.limbs.data(), n);
+    // The later steps shrink this one's error by 2^−24j, so its last limbs are left out.
+    const int64_t skipped = std::max<int64_t>(0, 8 * kExpTables * j - 8) / 64;
+    mpn_add_n(sum.data(), &product[n + skipped], leading(tables.coefficients[j]) + skipped, n - skipped);
+    mpn_mul_n(&product[2 * skipped], sum.data(), &t.limbs[skipped], n - skipped);
   }
   std::copy_n(&product[n], n, sum.begin());
   for (int table = 0; table < kExpTables; ++table) {  // (1 + a)(1 + b) − 1 = a + b + ab

@@ -56,8 +56,8 @@ struct SettledArray {
 class Certifier {
  public:
   Certifier(const std::function<Value(ExactDomain&)>& compute, const OracleOptions& options,
-            const InstructionSet& final_steps)
-      : compute_(compute), options_(options), final_steps_(final_steps) {}
+            const InstructionSet& final_steps, ProgramOutline outline)
+      : compute_(compute), options_(options), final_steps_(final_steps), outline_(outline) {}
 
   OracleResult Run(const Narrowing& narrow) {
     bool take_ties = false;
@@ -104,7 +104,7 @@ class Certifier {
   // False if the pass gave up, and raised the precision.
   bool RunPass(ExactDomain& domain) {
     const Stage stage("oracle at " + std::to_string(bits_) + " bits");
-    PrecisionForecast forecast(bits_);
+    PrecisionForecast forecast(bits_, outline_);
     if (options_.fast_paths && !at_cap() && forecasts_ < kMostForecasts) domain.Follow(forecast);
     Value arrays;
     try {
@@ -156,6 +156,7 @@ class Certifier {
   const std::function<Value(ExactDomain&)>& compute_;
   const OracleOptions& options_;
   const InstructionSet& final_steps_;
+  ProgramOutline outline_;
   int64_t bits_ = std::min(kFirstBits, options_.max_bits);
   int forecasts_ = 0;
   std::vector<SettledArray> outputs_;
@@ -181,9 +182,9 @@ SettledPart SettlePart(Type type, const Interval& value, int64_t bits) {
 }
 
 OracleResult Certify(const std::function<Value(ExactDomain&)>& compute, const OracleOptions& options,
-                     const InstructionSet& final_steps, const Narrowing& narrow) {
+                     const InstructionSet& final_steps, const Narrowing& narrow, ProgramOutline outline) {
   const WidestExponentRange range;
-  return Certifier(compute, options, final_steps).Run(narrow);
+  return Certifier(compute, options, final_steps, outline).Run(narrow);
 }
 
 }  // namespace hloracle

@@ -23,6 +23,7 @@ SettledPart SettlePart(Type type, const Interval& value, int64_t bits);
 // outputs are certified, and `compute` may then give null for those.
 using Narrowing = std::function<void(const std::vector<bool>& certified)>;
 OracleResult Certify(const std::function<Value(ExactDomain&)>& compute, const OracleOptions& options,
-                     const InstructionSet& final_steps = {}, const Narrowing& narrow = {});
+                     const InstructionSet& final_steps = {}, const Narrowing& narrow = {},
+                     ProgramOutline outline = {});
 
 }  // namespace hloracle

@@ -107,10 +107,12 @@ ArrayPtr ExactDomain::Map(const ScalarOp& op, std::span<const ArrayPtr> operands
     const Literal rounded = RoundedMap(op, *literals, options_, uncertified);
     if (uncertified == 0) return Load(rounded);
   }
-  return Named(op.result,
-               MapElements(op.result, operands, [&](const ScalarArguments& arguments, Interval* result) {
-                 Evaluate(op, arguments, result);
-               }));
+  return Named(op.result, MapElements(
+                              op.result, operands,
+                              [&](const ScalarArguments& arguments, Interval* result) {
+                                Evaluate(op, arguments, result);
+                              },
+                              /*may_use_up=*/op.instruction != nullptr));
 }
 
 ArrayPtr ExactDomain::Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) {

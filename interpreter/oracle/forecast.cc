@@ -1,6 +1,7 @@
 #include "interpreter/oracle/forecast.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "interpreter/support/error.h"
 
@@ -8,9 +9,8 @@ namespace hloracle {
 namespace {
 
 constexpr int64_t kSpentAccuracy = 16;
-// A format's bits, and enough more that none of millions of outputs is too near a boundary between two
-// floats.
-constexpr int64_t kBitsLeftAtTheEnd = 80;
+// Beyond a format's own, so that none of millions of outputs is too near a boundary between two floats.
+constexpr int64_t kSpareBits = 40;
 // A program need not go on as it began, so one forecast is trusted only so far.
 constexpr int64_t kLargestGrowth = 8;
 
@@ -35,11 +35,13 @@ int64_t SampledAccuracy(const std::vector<Interval>& values, int64_t bits) {
 }  // namespace
 
 void PrecisionForecast::Observe(const std::vector<Interval>& product, bool may_give_up) {
-  const int64_t accuracy = SampledAccuracy(product, bits_);
-  quarters_seen_ |= 1U << (4 * accuracy / bits_);
+  const int64_t before = std::exchange(accuracy_, SampledAccuracy(product, bits_));
+  quarters_seen_ |= 1U << (4 * accuracy_ / bits_);
   // A product that cancels to zero has no bits either, but says nothing about those after it.
   const bool steady = (quarters_seen_ & 0b110) == 0b110;
-  if (may_give_up && steady && accuracy <= kSpentAccuracy) products_until_spent_ = products_;
+  const bool is_early = accuracy_ < bits_ / 2 && before - accuracy_ < bits_ / 8 && products_ >= 8 &&
+                        outline_.products > 3 * products_;
+  if (may_give_up && steady && (accuracy_ <= kSpentAccuracy || is_early)) products_until_spent_ = products_;
 }
 
 void PrecisionForecast::CountInstruction() {
@@ -48,8 +50,8 @@ void PrecisionForecast::CountInstruction() {
 }
 
 int64_t PrecisionForecast::NeededBits() const {
-  const int64_t loss = (bits_ - kSpentAccuracy / 2) * products_ / products_until_spent_;
-  return std::min(kLargestGrowth * bits_, (loss + loss / 8 + kBitsLeftAtTheEnd + 63) / 64 * 64);
+  const int64_t loss = (bits_ - accuracy_) * products_ / products_until_spent_;
+  return std::min(kLargestGrowth * bits_, loss + loss / 16 + outline_.precision + kSpareBits);
 }
 
 }  // namespace hloracle

@@ -8,13 +8,20 @@
 
 namespace hloracle {
 
+// What is known of a program before it runs.
+struct ProgramOutline {
+  int64_t products = 0;  // those in a loop count once
+  int precision = 53;    // of its widest result
+};
+
 class PrecisionForecast {
  public:
-  explicit PrecisionForecast(int64_t bits) : bits_(bits) {}
+  PrecisionForecast(int64_t bits, ProgramOutline outline) : bits_(bits), outline_(outline) {}
 
   // Takes note of a product's result. Until `may_give_up`, the pass goes on whatever is left of its accuracy.
   void Observe(const std::vector<Interval>& product, bool may_give_up);
-  // Whether bits were lost steadily until none was left. The rest of such a pass only counts its products.
+  // Whether bits were lost steadily until none was left, or half with most of the program to come. The rest
+  // of such a pass only counts its products.
   bool has_given_up() const { return products_until_spent_ > 0; }
   void CountProduct() { ++products_; }
   // Throws LimitError if counting takes too long: on values that mean nothing, a loop need not end.
@@ -25,6 +32,8 @@ class PrecisionForecast {
 
  private:
   int64_t bits_;
+  ProgramOutline outline_;
+  int64_t accuracy_ = bits_;  // of the latest product
   int64_t products_ = 0;
   int64_t products_until_spent_ = 0;
   int64_t instructions_left_ = 0;

@@ -211,23 +211,37 @@ void IntervalDomain::Mark(ArrayPtr& array, const std::vector<Doubt>& doubts) {
 }
 
 std::vector<Interval> IntervalDomain::MapElements(Type result, std::span<const ArrayPtr> operands,
-                                                  const ScalarFunction& evaluate) const {
+                                                  const ScalarFunction& evaluate, bool may_use_up) const {
   const int64_t size = operands[0]->size();
   CheckRoomFor(size * PartCount(result));
-  std::vector<Interval> parts(size * PartCount(result));
+  const auto spare = std::ranges::find_if(operands, [&](const ArrayPtr& operand) {
+    return may_use_up && operand.use_count() == 1 && operand->type() == result &&
+           !IntervalArray::Of(operand).packed();
+  });
+  std::vector<Interval> fresh(spare == operands.end() ? size * PartCount(result) : 0);
+  std::vector<Interval>& parts =
+      spare == operands.end() ? fresh : static_cast<IntervalArray&>(**spare).mutable_parts();
   ParallelWithMpfr(size, 512, [&](int64_t begin, int64_t end) {
     std::array<std::array<Interval, 2>, 3> scratch;
+    std::array<Interval, 2> value;
+    const int parts_of_result = PartCount(result);
     ScalarArguments arguments{.count = static_cast<int>(operands.size())};
     for (int i = 0; i < arguments.count; ++i) arguments.types[i] = operands[i]->type();
     for (int64_t element = begin; element < end; ++element) {
       for (int i = 0; i < arguments.count; ++i) {
         const int width = PartCount(arguments.types[i]);
-        arguments.parts[i] = IntervalArray::Of(operands[i]).View(element * width, width, scratch[i].data());
+        const IntervalArray& operand = IntervalArray::Of(operands[i]);
+        const std::optional<Literal>& packed = operand.packed();
+        const bool repeats =
+            packed && width == 1 && element > begin && packed->bits(element) == packed->bits(element - 1);
+        if (!repeats) arguments.parts[i] = operand.View(element * width, width, scratch[i].data());
       }
-      evaluate(arguments, &parts[element * PartCount(result)]);
+      Interval* const place = &parts[element * parts_of_result];
+      evaluate(arguments, fresh.empty() ? value.data() : place);
+      if (fresh.empty()) std::move(value.begin(), value.begin() + parts_of_result, place);
     }
   });
-  return parts;
+  return std::move(parts);
 }
 
 std::optional<std::vector<Literal>> IntervalDomain::AllPacked(std::span<const ArrayPtr> operands) {

@@ -29,10 +29,11 @@ class IntervalDomain : public Domain {
   int64_t bits() const { return bits_; }
 
  protected:
-  // Calls evaluate(arguments, result) for each element, on all cores.
+  // Calls evaluate(arguments, result) for each element, on all cores. With `may_use_up`, the results take the
+  // place of an operand that nothing else holds.
   using ScalarFunction = std::function<void(const ScalarArguments&, Interval*)>;
   std::vector<Interval> MapElements(Type result, std::span<const ArrayPtr> operands,
-                                    const ScalarFunction& evaluate) const;
+                                    const ScalarFunction& evaluate, bool may_use_up = false) const;
   // Throws LimitError if arrays of this many intervals would not fit.
   void CheckRoomFor(int64_t parts) const;
   // The operands' literals, if all are packed.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "interpreter/hlo/level.h"
 #include "interpreter/lowering/lowering.h"
 #include "interpreter/oracle/certify.h"
 #include "interpreter/oracle/room.h"
@@ -102,10 +103,14 @@ OracleResult RunOracle(const Module& module, const std::vector<Literal>& argumen
   if (options.mode == Mode::kRounded) return RunRounded(module, arguments, options);
   RemainingWork work(module, options);
   CheckRoomForExactRun(module, work.final_steps(), options.limits);
+  const std::vector<Shape> shapes = module.entry->Signature().ResultArrays();
+  ProgramOutline outline{std::ssize(ProductsIn(module)), 0};
+  for (const Shape& shape : shapes)
+    outline.precision =
+        std::max(outline.precision, IsInexact(shape.type) ? FormatOf(shape.type).precision : 0);
   OracleResult result =
       Certify([&](ExactDomain& domain) { return work.Run(domain, arguments); }, options, work.final_steps(),
-              [&](const std::vector<bool>& certified) { work.Drop(certified); });
-  const std::vector<Shape> shapes = module.entry->Signature().ResultArrays();
+              [&](const std::vector<bool>& certified) { work.Drop(certified); }, outline);
   for (size_t i = 0; i < shapes.size(); ++i) result.outputs[i] = result.outputs[i].Reshaped(shapes[i].dims);
   return result;
 }

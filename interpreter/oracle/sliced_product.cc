@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "interpreter/hlo/blocks.h"
 #include "interpreter/numerics/double_gemm.h"
 #include "interpreter/oracle/products.h"
 #include "interpreter/oracle/slices.h"
@@ -41,7 +42,16 @@ class PanelProduct {
         from_b_(a.sizes(), b.radii(), k),
         from_both_(a.radii(), b.radii(), k) {}
 
-  // Line i of the first panel times line j of the second. Neither is special.
+  // Reads the products of line i of the first panel in one sweep, which brings them into cache.
+  void BeginRow(int64_t i) {
+    const SlicedLine& a = a_.lines()[i];
+    row_.resize(a.slice_count * centres_.columns);
+    const double* const from = row_.empty() ? nullptr : centres_.first + a.first_slice * centres_.columns;
+    ForEachLane(std::ssize(row_),
+                [from, to = row_.data()](int64_t n) { to[n] = static_cast<int64_t>(from[n]); });
+  }
+
+  // That line times line j of the second. Neither is special.
   Interval At(int64_t i, int64_t j, int64_t bits) {
     const SlicedLine& a = a_.lines()[i];
     const SlicedLine& b = b_.lines()[j];
@@ -82,14 +92,16 @@ class PanelProduct {
       limbs_.push_back(static_cast<mp_limb_t>(pending));
       pending >>= 64;
     };
-    int shift = 0;
-    for (int64_t place = a.slice_count + b.slice_count - 2; place >= 0; --place) {
+    int64_t shift = 0;
+    const int64_t* const row = row_.data();
+    const auto [columns, rows, first, count, width] =
+        std::array<int64_t, 5>{centres_.columns, a.slice_count, b.first_slice, b.slice_count, width_};
+    for (int64_t place = rows + count - 2; place >= 0; --place) {
       int64_t digit = 0;
-      for (int64_t s = std::max<int64_t>(0, place - b.slice_count + 1);
-           s <= std::min(place, a.slice_count - 1); ++s)
-        digit += centres_(a.first_slice + s, b.first_slice + place - s);
-      pending += static_cast<__int128>(digit) << shift;
-      shift += width_;
+      for (int64_t s = std::max<int64_t>(0, place - count + 1); s <= std::min(place, rows - 1); ++s)
+        digit += row[s * columns + first + place - s];
+      pending += static_cast<__int128>(digit) << (shift & 63);
+      shift += width;
       if (shift >= 64) flush();
       shift %= 64;
     }
@@ -106,6 +118,7 @@ class PanelProduct {
   RowProducts from_a_;
   RowProducts from_b_;
   RowProducts from_both_;
+  std::vector<int64_t> row_;
   std::vector<mp_limb_t> limbs_;
 };
 
@@ -138,6 +151,7 @@ void MultiplyPanels(const PanelledOperand& lhs, const SlicedPanel& rows, const P
   const MatMulProblem& problem = lhs.lines.problem;
   PanelProduct product(rows, columns, problem.k, lhs.width);
   for (int64_t i = 0; i < std::ssize(rows.lines()); ++i) {
+    product.BeginRow(i);
     for (int64_t j = 0; j < std::ssize(columns.lines()); ++j) {
       const SlicedLine& row = rows.lines()[i];
       const SlicedLine& column = columns.lines()[j];

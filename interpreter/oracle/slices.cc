@@ -117,7 +117,7 @@ void SlicedPanel::CutIntervals(int64_t number, const IntervalArray& array, int64
 }
 
 // Sets the line's exponents, and gives the number of its slices. Exact terms are kept whole. The others are
-// cut off at the unit that their radii are rounded up to.
+// cut off far below the largest radius.
 int64_t SlicedPanel::Scale(SlicedLine& line, const std::vector<Ball>& balls) const {
   std::optional<int64_t> exponent;
   int64_t lowest = INT64_MAX;
@@ -130,7 +130,7 @@ int64_t SlicedPanel::Scale(SlicedLine& line, const std::vector<Ball>& balls) con
     }
   }
   line.exponent = exponent.value_or(0);
-  if (line.radius_exponent) lowest = std::min(lowest, *line.radius_exponent - width_);
+  if (line.radius_exponent) lowest = std::min(lowest, *line.radius_exponent - std::min(width_, 12));
   const int64_t span = exponent ? std::max<int64_t>(line.exponent - lowest, 1) : 0;
   const int64_t count = (std::min(span, bits_) + width_ - 1) / width_;
   if (span > count * width_) RaiseTo(line.radius_exponent, line.exponent - count * width_);

@@ -10,6 +10,8 @@ template <typename Body>
 [[gnu::target("avx512f,avx512dq,avx512bw,avx512vl"), gnu::flatten]] auto OnAvx512(const Body& body) {
   return body();
 }
+#else
+inline constexpr bool kHasAvx512 = false;
 #endif
 
 // Calls body() on the widest vectors. All that it calls in its own file is inlined, so it should be small.

@@ -10,13 +10,46 @@
 namespace hloracle {
 namespace {
 
-constexpr int64_t kTileRows = 6;
 constexpr int64_t kTilesPerTask = 64;
-// A row of a tile is two vectors, of 256 bits unless more are asked for.
-template <typename T, int kVectorBytes = 32>
-constexpr int64_t kTileColumns = 2 * kVectorBytes / sizeof(T);
-template <typename T, int kVectorBytes = 32>
-using Tile = std::array<std::array<T, kTileColumns<T, kVectorBytes>>, kTileRows>;
+// So many bytes of packed columns stay in the second-level cache.
+constexpr int64_t kBytesOfPanels = 128 << 10;
+
+// The sums of a tile fill three quarters of the vector registers, or with two wide vectors half.
+template <typename T, int kVectorBytes = 32, int kVectors = 2>
+struct Tile : std::array<std::array<T, kVectors * kVectorBytes / sizeof(T)>, kVectorBytes == 64 ? 8 : 6> {
+  static constexpr int64_t kRows = kVectorBytes == 64 ? 8 : 6;
+  static constexpr int64_t kLanes = kVectorBytes / sizeof(T);
+  static constexpr int64_t kColumns = kVectors * kLanes;
+  using Number = T;
+
+  // Adds the sums of `count` terms, each started from zero. A product that is added to zero first is rounded
+  // by itself, whatever the compiler fuses.
+  template <bool kFused = true>
+  [[gnu::always_inline]] void AddSums(const T* a, const T* b, int64_t count) {
+    using Vector [[gnu::vector_size(kVectorBytes), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
+    Vector sums[kRows * kVectors]{};  // NOLINT(*-avoid-c-arrays): std::array would drop the attributes
+    for (int64_t t = 0; t < count; ++t, a += kRows, b += kColumns) {
+#pragma GCC unroll 24
+      for (int64_t i = 0; i < kRows * kVectors; ++i) {
+        const Vector column = reinterpret_cast<const Vector*>(b)[i % kVectors];
+        sums[i] += kFused ? a[i / kVectors] * column : a[i / kVectors] * column + T{0};
+      }
+    }
+#pragma GCC unroll 24
+    for (int64_t i = 0; i < kRows * kVectors; ++i) reinterpret_cast<Vector*>(this)[i] += sums[i];
+  }
+
+  template <bool kFused = true>
+  [[gnu::always_inline]] static Tile Of(const T* a, const T* b, const GemmSummation& summation) {
+    Tile total{};
+    int64_t begin = 0;
+    for (const int64_t end : summation.group_ends) {
+      total.AddSums<kFused>(a + begin * kRows, b + begin * kColumns, end - begin);
+      begin = end;
+    }
+    return total;
+  }
+};
 
 float Widened(uint16_t bf16) { return std::bit_cast<float>(uint32_t{bf16} << 16); }
 float Widened(float value) { return value; }
@@ -29,15 +62,22 @@ void PackFrom(const GemmOperand& operand, int64_t batch, int64_t first, T* __res
   const Source* const start =
       operand.values.data<Source>().data() + batch * operand.batch_stride + first * stride;
   const int64_t lines = std::min(kWidth, operand.lines - first);
-  for (const int64_t term : operand.terms) {
-    if (lines == kWidth && stride == 1) {
-      for (int64_t j = 0; j < kWidth; ++j) panel[j] = static_cast<T>(Widened(start[term + j]));
-    } else {
-      for (int64_t j = 0; j < kWidth; ++j)
-        panel[j] = j < lines ? static_cast<T>(Widened(start[term + j * stride])) : 0;
+  const auto copy = [&](int64_t line, auto count, auto step) {
+    T* __restrict to = panel + line;
+    for (const int64_t term : operand.terms) {
+      for (int64_t j = 0; j < count.value; ++j)
+        to[j] = static_cast<T>(Widened(start[term + (line + j) * step]));
+      to += kWidth;
     }
-    panel += kWidth;
-  }
+  };
+  using One = std::integral_constant<int64_t, 1>;
+  if (lines == kWidth && stride == 1) return copy(0, std::integral_constant<int64_t, kWidth>(), One());
+  if (lines < kWidth) std::fill_n(panel, kWidth * operand.terms.size(), 0);
+  // More lines at once would push each other out of the cache.
+  constexpr std::integral_constant<int64_t, std::min<int64_t>(kWidth, 8)> kAtOnce;
+  int64_t line = 0;
+  for (; line + kAtOnce <= lines; line += kAtOnce) copy(line, kAtOnce, stride);
+  for (; line < lines; ++line) copy(line, One(), stride);
 }
 
 template <int64_t kWidth, typename T>
@@ -47,54 +87,20 @@ void Pack(const GemmOperand& operand, int64_t batch, int64_t first, T* panel) {
   PackFrom<kWidth, uint16_t>(operand, batch, first, panel);
 }
 
-// Adds the sums of `count` terms, each started from zero, to the tile. A product that is added to zero first
-// is rounded by itself, whatever the compiler fuses.
-template <typename T, int kVectorBytes = 32, bool kFused = true>
-[[gnu::always_inline]] inline void AddNativeSums(const T* a, const T* b, int64_t count,
-                                                 Tile<T, kVectorBytes>& tile) {
-  using Vector [[gnu::vector_size(kVectorBytes)]] = T;
-  constexpr int64_t kLanes = kVectorBytes / sizeof(T);
-  Vector sums[kTileRows][2]{};
-  for (int64_t t = 0; t < count; ++t, a += kTileRows, b += 2 * kLanes) {
-    Vector left;
-    Vector right;
-    std::memcpy(&left, b, sizeof left);
-    std::memcpy(&right, b + kLanes, sizeof right);
-#pragma GCC unroll 6
-    for (int64_t i = 0; i < kTileRows; ++i) {
-      sums[i][0] += kFused ? a[i] * left : a[i] * left + T{0};
-      sums[i][1] += kFused ? a[i] * right : a[i] * right + T{0};
-    }
-  }
-#pragma GCC unroll 12
-  for (int64_t i = 0; i < 2 * kTileRows; ++i) {
-    Vector total;
-    std::memcpy(&total, &tile[i / 2][i % 2 * kLanes], sizeof total);
-    total += sums[i / 2][i % 2];
-    std::memcpy(&tile[i / 2][i % 2 * kLanes], &total, sizeof total);
+// Starts to read one of several shares of some lines, so that weights arrive while others are multiplied.
+void Prefetch(const GemmOperand& operand, int64_t batch, int64_t first, int64_t lines, int64_t share,
+              int64_t shares) {
+  const int64_t width = ByteWidth(operand.values.type());
+  const char* const start =
+      operand.values.bytes().data() + (batch * operand.batch_stride + first * operand.line_stride) * width;
+  const bool by_term = operand.line_stride == 1;
+  const int64_t runs = by_term ? std::ssize(operand.terms) : lines;
+  const int64_t bytes = (by_term ? lines : operand.line_stride) * width;
+  for (int64_t run = runs * share / shares, end = runs * (share + 1) / shares; run < end; ++run) {
+    const char* const from = start + (by_term ? operand.terms[run] * width : run * bytes);
+    for (int64_t at = 0; at < bytes + 63; at += 64) __builtin_prefetch(from + std::min(at, bytes - 1), 0, 2);
   }
 }
-
-template <typename T, int kVectorBytes, bool kFused = true>
-[[gnu::always_inline]] inline Tile<T, kVectorBytes> NativeTile(const T* a, const T* b,
-                                                               const GemmSummation& summation) {
-  Tile<T, kVectorBytes> total{};
-  int64_t begin = 0;
-  for (const int64_t end : summation.group_ends) {
-    AddNativeSums<T, kVectorBytes, kFused>(a + begin * kTileRows, b + begin * kTileColumns<T, kVectorBytes>,
-                                           end - begin, total);
-    begin = end;
-  }
-  return total;
-}
-
-#ifdef __x86_64__
-template <typename T>
-[[gnu::target("avx512f")]] Tile<T, 64> NativeTileOnAvx512(const T* a, const T* b,
-                                                          const GemmSummation& summation) {
-  return NativeTile<T, 64>(a, b, summation);
-}
-#endif
 
 // Any other accumulator, emulated in doubles.
 class EmulatedTile {
@@ -106,14 +112,14 @@ class EmulatedTile {
         // Tensor cores truncate once for each block of at least four terms.
         block_(summation.method.truncates_sums && summation.method.accumulator == kF32Format ? 4 : 1) {}
 
-  Tile<double> operator()(const double* a, const double* b, const GemmSummation& /*summation*/) const {
+  Tile<double> operator()(const double* a, const double* b) const {
     const int64_t run = summation_.method.run;
     Tile<double> total{};
     int64_t begin = 0;
     for (const int64_t end : summation_.group_ends) {
       while (begin < end) {
         const int64_t count = std::min(run, end - begin);
-        const Tile<double> partial = Sums(a + begin * kTileRows, b + begin * kTileColumns<double>, count);
+        const Tile<double> partial = Sums(a + begin * kRows, b + begin * kColumns, count);
         Change(total, [&](double sum, int64_t i, int64_t j) { return sum + partial[i][j]; });
         begin += count;
       }
@@ -123,10 +129,13 @@ class EmulatedTile {
   }
 
  private:
+  static constexpr int64_t kRows = Tile<double>::kRows;
+  static constexpr int64_t kColumns = Tile<double>::kColumns;
+
   template <typename Function>
   static void Change(Tile<double>& tile, const Function& function) {
-    for (int64_t i = 0; i < kTileRows; ++i) {
-      for (int64_t j = 0; j < kTileColumns<double>; ++j) tile[i][j] = function(tile[i][j], i, j);
+    for (int64_t i = 0; i < kRows; ++i) {
+      for (int64_t j = 0; j < kColumns; ++j) tile[i][j] = function(tile[i][j], i, j);
     }
   }
 
@@ -155,10 +164,10 @@ class EmulatedTile {
     Tile<double> sums{};
     for (int64_t begin = 0; begin < count; begin += block_) {
       const int64_t end = std::min(begin + block_, count);
-      if (plain) AddNativeSums(a + begin * kTileRows, b + begin * kTileColumns<double>, end - begin, sums);
+      if (plain) sums.AddSums(a + begin * kRows, b + begin * kColumns, end - begin);
       for (int64_t t = begin; t < end && !plain; ++t) {
         Change(sums, [&](double sum, int64_t i, int64_t j) {
-          const double product = a[t * kTileRows + i] * b[t * kTileColumns<double> + j];
+          const double product = a[t * kRows + i] * b[t * kColumns + j];
           return flushed(sum + flushed(AsTerm(product)));
         });
       }
@@ -175,40 +184,53 @@ class EmulatedTile {
 
 int64_t PartsToCover(int64_t size, int64_t part) { return (size + part - 1) / part; }
 
-template <typename T, int kVectorBytes, typename TileFunction>
+template <typename Tile, typename TileFunction>
 Literal MultiplyTiles(int64_t batches, const GemmOperand& rows, const GemmOperand& columns,
-                      const GemmSummation& summation, const TileFunction& multiply) {
-  constexpr int64_t kColumns = kTileColumns<T, kVectorBytes>;
+                      const TileFunction& multiply) {
+  using T = typename Tile::Number;
+  constexpr int64_t kRows = Tile::kRows;
+  constexpr int64_t kColumns = Tile::kColumns;
   const int64_t k = std::ssize(rows.terms);
-  const int64_t tiles = PartsToCover(rows.lines, kTileRows);
+  const int64_t tiles = PartsToCover(rows.lines, kRows);
   constexpr Type kType = std::is_same_v<T, float> ? Type::kF32 : Type::kF64;
-  Literal all_rows = Literal::Uninitialized(kType, {batches * tiles * kTileRows * k});
+  Literal all_rows = Literal::Uninitialized(kType, {batches * tiles * kRows * k});
   Literal result = Literal::Uninitialized(kType, {batches * rows.lines * columns.lines});
   T* const packed = all_rows.mutable_data<T>().data();
   T* const sums = result.mutable_data<T>().data();
   ParallelFor(batches * tiles, 1 + 8192 / k, [&](int64_t begin, int64_t end) {
     for (int64_t t = begin; t < end; ++t)
-      Pack<kTileRows>(rows, t / tiles, t % tiles * kTileRows, &packed[t * kTileRows * k]);
+      Pack<kRows>(rows, t / tiles, t % tiles * kRows, &packed[t * kRows * k]);
   });
-
-  const int64_t panels = PartsToCover(columns.lines, kColumns);
+  // A task is a band of rows times a strip of columns.
+  const int64_t strip = kColumns * std::clamp<int64_t>(kBytesOfPanels / (k * kColumns * sizeof(T)), 1,
+                                                       PartsToCover(columns.lines, kColumns));
+  const int64_t strips = PartsToCover(columns.lines, strip);
   const int64_t bands = PartsToCover(tiles, kTilesPerTask);
-  const int64_t grain = 1 + 16384 / (k * std::min(tiles, kTilesPerTask));
-  ParallelFor(batches * bands * panels, grain, [&](int64_t begin, int64_t end) {
-    const auto panel = std::make_unique_for_overwrite<T[]>(kColumns * k);
+  const int64_t grain = 1 + 16384 / (k * std::min(tiles, kTilesPerTask) * (strip / kColumns));
+  ParallelFor(batches * bands * strips, grain, [&](int64_t begin, int64_t end) {
+    Literal room = Literal::Uninitialized(kType, {strip * k + 64});
+    T* panels = room.mutable_data<T>().data();
+    panels += -std::bit_cast<uintptr_t>(panels) % 64 / sizeof(T);
     for (int64_t task = begin; task < end; ++task) {
-      const int64_t batch = task / panels / bands;
-      const int64_t first_tile = task / panels % bands * kTilesPerTask;
-      const int64_t column = task % panels * kColumns;
-      Pack<kColumns>(columns, batch, column, panel.get());
-      for (int64_t t = first_tile; t < std::min(first_tile + kTilesPerTask, tiles); ++t) {
-        const auto tile = multiply(&packed[(batch * tiles + t) * kTileRows * k], panel.get(), summation);
-        for (int64_t row = t * kTileRows; row < std::min((t + 1) * kTileRows, rows.lines); ++row) {
-          T* const to = sums + (batch * rows.lines + row) * columns.lines + column;
-          const T* const from = tile[row - t * kTileRows].data();
-          // A copy of a fixed size is a few instructions.
-          column + kColumns <= columns.lines ? std::copy_n(from, kColumns, to)
-                                             : std::copy_n(from, columns.lines - column, to);
+      const int64_t batch = task / strips / bands;
+      const int64_t top = task / strips % bands * kTilesPerTask;
+      const int64_t height = std::min(kTilesPerTask, tiles - top);
+      const int64_t left = task % strips * strip;
+      const int64_t right = std::min(left + strip, columns.lines);
+      for (int64_t column = left; column < right; column += kColumns)
+        Pack<kColumns>(columns, batch, column, panels + (column - left) * k);
+      for (int64_t t = top; t < top + height; ++t) {
+        if (right < columns.lines)
+          Prefetch(columns, batch, right, std::min(strip, columns.lines - right), t - top, height);
+        for (int64_t column = left; column < right; column += kColumns) {
+          const Tile tile = multiply(&packed[(batch * tiles + t) * kRows * k], panels + (column - left) * k);
+          for (int64_t row = t * kRows; row < std::min((t + 1) * kRows, rows.lines); ++row) {
+            T* const to = sums + (batch * rows.lines + row) * columns.lines + column;
+            // A copy of a fixed size is a few instructions.
+            column + kColumns <= right
+                ? std::memcpy(to, tile[row - t * kRows].data(), sizeof tile[0])
+                : std::memcpy(to, tile[row - t * kRows].data(), (right - column) * sizeof(T));
+          }
         }
       }
     }
@@ -216,18 +238,23 @@ Literal MultiplyTiles(int64_t batches, const GemmOperand& rows, const GemmOperan
   return result;
 }
 
-// The width of the vectors changes the speed, and no result.
+template <typename Tile, bool kFused = true>
+Literal MultiplyNatively(int64_t batches, const GemmOperand& rows, const GemmOperand& columns,
+                         const GemmSummation& summation) {
+  return MultiplyTiles<Tile>(batches, rows, columns, [&](const auto* a, const auto* b) {
+    const auto multiply = [&] { return Tile::template Of<kFused>(a, b, summation); };
+    return Vectorised(multiply);
+  });
+}
+
+// The shape of the tiles changes the speed, and no result.
 template <typename T>
 Literal MultiplyFused(int64_t batches, const GemmOperand& rows, const GemmOperand& columns,
                       const GemmSummation& summation) {
-#ifdef __x86_64__
-  if (columns.lines > kTileColumns<T> && kHasAvx512)
-    return MultiplyTiles<T, 64>(batches, rows, columns, summation, NativeTileOnAvx512<T>);
-#endif
-  const auto multiply = [](const T* a, const T* b, const GemmSummation& how) {
-    return NativeTile<T, 32>(a, b, how);
-  };
-  return MultiplyTiles<T, 32>(batches, rows, columns, summation, multiply);
+  const auto multiply = !kHasAvx512 || columns.lines <= Tile<T>::kColumns ? MultiplyNatively<Tile<T>>
+                        : columns.lines < 16 * Tile<T>::kColumns          ? MultiplyNatively<Tile<T, 64>>
+                                                                          : MultiplyNatively<Tile<T, 64, 3>>;
+  return multiply(batches, rows, columns, summation);
 }
 
 }  // namespace
@@ -243,8 +270,8 @@ Literal OrderedGemm(int64_t batches, const GemmOperand& rows, const GemmOperand&
     return MultiplyFused<double>(batches, rows, columns, summation);
   const bool has_f64 = rows.values.type() == Type::kF64 || columns.values.type() == Type::kF64;
   if (is_native && method.accumulator == kF32Format && !has_f64)
-    return MultiplyTiles<float, 32>(batches, rows, columns, summation, NativeTile<float, 32, false>);
-  return MultiplyTiles<double, 32>(batches, rows, columns, summation, EmulatedTile(summation));
+    return MultiplyNatively<Tile<float>, false>(batches, rows, columns, summation);
+  return MultiplyTiles<Tile<double>>(batches, rows, columns, EmulatedTile(summation));
 }
 
 }  // namespace hloracle
