@@ -54,6 +54,8 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual BackendInfo Info() = 0;
+  // Whether a run is mostly a wait for one thread of a compiler, so that the judge can work meanwhile.
+  virtual bool leaves_cores_idle() const { return false; }
 
   // The precision level is already set on the module's dots and convolutions. Throws Unsupported for what
   // the backend cannot run, and BackendError if it fails; it stays usable after either.

@@ -105,6 +105,33 @@ TEST(Harness, BlamesAndReducesAFault) {
   EXPECT_EQ(smallest.entry->instructions().size(), 2);
 }
 
+// The judge works while this one runs.
+class Compiling final : public Backend {
+ public:
+  explicit Compiling(Backend* inner) : inner_(inner) {}
+  BackendInfo Info() override { return MakeBackend("cpu")->Info(); }
+  bool leaves_cores_idle() const override { return true; }
+  Execution Run(const Module& module, const std::vector<Literal>& arguments, const Limits& limits) override {
+    if (inner_ == nullptr) throw Unsupported("it has no kernel");
+    return inner_->Run(module, arguments, limits);
+  }
+
+ private:
+  Backend* inner_;
+};
+
+TEST(Harness, JudgesAlikeBesideABackendAndAfterOneThatRefused) {
+  const auto cpu = MakeBackend("cpu");
+  SineForTanh wrong;
+  Compiling refusing(nullptr);
+  for (Backend* backend : {cpu.get(), static_cast<Backend*>(&wrong)}) {
+    Harness harness = HarnessOfLayer();
+    Compiling beside(backend);
+    EXPECT_EQ(harness.Check(refusing).verdict, Verdict::kUnsupported);
+    EXPECT_EQ(CheckText({harness.Check(beside)}), CheckText({HarnessOfLayer().Check(*backend)}));
+  }
+}
+
 TEST(Conforms, HoldsForAPassOnly) {
   SineForTanh faulty;
   EXPECT_TRUE(Conforms(*MakeBackend("cpu"), ParseModule(kLayerForHarness)));

@@ -47,6 +47,15 @@ Ops ArraysOf(Builder& b, const Ops& values) {
   return arrays;
 }
 
+void KeepResults(Module& module, const Dims& numbers) {
+  Builder b(module, *module.entry);
+  const Ops arrays = ArraysOf(b, {module.entry->root});
+  Ops kept;
+  for (const int64_t number : numbers) kept.push_back(arrays.at(number));
+  SetResult(module, b.Tuple(kept));
+  module.RemoveDeadCode();
+}
+
 Op FromLeaves(Builder& b, const Shape& shape, const std::function<Op(const Shape&)>& leaf_of) {
   if (!shape.is_tuple()) return leaf_of(shape);
   Ops elements;

@@ -187,6 +187,8 @@ class Builder {
 
 // Makes another instruction of the entry its root.
 void SetResult(Module& module, Instruction* root);
+// The result becomes a tuple of these of its arrays.
+void KeepResults(Module& module, const Dims& numbers);
 
 // The arrays in these values, depth first.
 Ops ArraysOf(Builder& b, const Ops& values);

@@ -163,12 +163,32 @@ class FloatGrid {
   double shifter_;
 };
 
-// Draw number `index` of a stream, in [−1, 1). It needs no state, so threads and vector lanes agree.
-inline double DrawAt(uint32_t stream, int64_t index) {
-  uint32_t x = static_cast<uint32_t>(index) * 0x9e3779b1 + stream;
+// Draw number `index` of a stream. It needs no state, so threads and vector lanes agree.
+inline int32_t BitsOfDraw(uint32_t stream, uint32_t index) {
+  uint32_t x = index * 0x9e3779b1 + stream;
   x = (x ^ x >> 16) * 0x85ebca6b;
-  x = (x ^ x >> 13) * 0xc2b2ae35;
-  return static_cast<int32_t>(x) * 0x1p-31;
+  return static_cast<int32_t>((x ^ x >> 13) * 0xc2b2ae35);
 }
+
+// In [−1, 1).
+inline double DrawAt(uint32_t stream, int64_t index) { return BitsOfDraw(stream, index) * 0x1p-31; }
+
+// Those from `first` on. A loop is quicker if it need not wait for each.
+class BlockOfDraws {
+ public:
+  BlockOfDraws(uint32_t stream, int64_t first,
+               int64_t count) {  // NOLINT(*-member-init): these are its members
+    Vectorised([=, bits = bits_.data(), start = static_cast<uint32_t>(first), end = static_cast<int>(count)] {
+#pragma omp simd
+      for (int i = 0; i < end; ++i) bits[i] = BitsOfDraw(stream, start + i);
+    });
+  }
+  auto At() const {
+    return [bits = bits_.data()](int64_t i) { return bits[i] * 0x1p-31; };
+  }
+
+ private:
+  alignas(64) std::array<int32_t, kBlockLength> bits_;
+};
 
 }  // namespace hloracle

@@ -51,6 +51,15 @@ TEST(Stream, ReadsABroadcastAsItWouldBeStored) {
   }
 }
 
+TEST(Literal, TransposesWholeTilesAndTheirEdges) {
+  for (const Type type : {Type::kS16, Type::kF32, Type::kF64}) {
+    Literal matrix(type, {70, 100});
+    for (int64_t i = 0; i < matrix.size(); ++i) matrix.set_real(i, static_cast<double>(i));
+    const Literal transposed = matrix.TakeStrided({{100, 70}, {1, 100}});
+    for (int64_t i = 0; i < matrix.size(); ++i) ASSERT_EQ(transposed.real(i), i % 70 * 100 + i / 70);
+  }
+}
+
 TEST(Buffers, OneThatIsUsedAgainIsClearedIfAskedTo) {
   constexpr size_t kSize = 1 << 20;
   const BufferReuse reuse;

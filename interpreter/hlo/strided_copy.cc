@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <cstring>
 #include <span>
 
 #include "interpreter/hlo/positions.h"
@@ -46,6 +47,17 @@ void CopyTiles(Word* to, const Word* from, CopyLoop rows, CopyLoop columns) {
     const int64_t bottom = std::min(rows.size, top + kTile);
     for (int64_t left = 0; left < columns.size; left += kTile) {
       const int64_t right = std::min(columns.size, left + kTile);
+      if (rows.from == 1 && columns.to == 1 && bottom - top == kTile && right - left == kTile) {
+        // Rows that are a multiple of a page apart push each other out of the cache, so each is read at once.
+        std::array<std::array<Word, kTile>, kTile> tile;  // NOLINT(*-member-init)
+        for (int64_t j = 0; j < kTile; ++j)
+          std::memcpy(&tile[j], &from[top + (left + j) * columns.from], sizeof tile[j]);
+        for (int64_t i = 0; i < kTile; ++i) {
+#pragma GCC unroll 32
+          for (int64_t j = 0; j < kTile; ++j) to[(top + i) * rows.to + left + j] = tile[j][i];
+        }
+        continue;
+      }
       for (int64_t i = top; i < bottom; ++i) {
         for (int64_t j = left; j < right; ++j)
           to[i * rows.to + j * columns.to] = from[i * rows.from + j * columns.from];

@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kLargeBuffer = size_t{128} << 10;
 constexpr size_t kHugePage = size_t{2} << 20;
-constexpr size_t kMostSpareBuffers = 64;
+constexpr size_t kMostSpareBuffers = 256;
 
 struct Buffer {
   std::unique_ptr<char, decltype(&std::free)> bytes;
@@ -44,12 +44,12 @@ Buffer FreshBuffer(size_t count, bool zeroed) {
   return buffer;
 }
 
-Buffer TakeBuffer(size_t count, bool zeroed) {
+Buffer TakeBuffer(size_t count, size_t most, bool zeroed) {
   SpareBuffers& spares = Spares();
   std::unique_lock lock(spares.mutex);
   std::list<Buffer>& list = spares.newest_first;
   const auto fit = std::ranges::find_if(
-      list, [&](const Buffer& spare) { return spare.size >= count && spare.size <= count + count / 8; });
+      list, [&](const Buffer& spare) { return spare.size >= count && spare.size <= most; });
   if (fit != list.end()) {
     Buffer buffer = std::move(*fit);
     list.erase(fit);
@@ -79,10 +79,25 @@ void GiveBack(Buffer buffer) {
 
 std::shared_ptr<char> AllocateBytes(size_t count, bool zeroed) {
   if (count < kLargeBuffer) return FreshBuffer(count, zeroed).bytes;
-  Buffer buffer = TakeBuffer(count, zeroed);
+  Buffer buffer = TakeBuffer(count, count + count / 8, zeroed);
   return {buffer.bytes.release(), [size = buffer.size](char* bytes) {
             GiveBack({{bytes, &std::free}, size});
           }};
+}
+
+void* TakeBytes(size_t count) {
+  return (count < kLargeBuffer ? FreshBuffer(count, false) : TakeBuffer(count, count, false)).bytes.release();
+}
+
+void GiveBackBytes(void* bytes, size_t count) {
+  Buffer buffer{{static_cast<char*>(bytes), &std::free}, count};
+  if (count >= kLargeBuffer) GiveBack(std::move(buffer));
+}
+
+void FreeSpareBuffers() {
+  const std::scoped_lock lock(Spares().mutex);
+  Spares().newest_first.clear();
+  Spares().peak = 0;
 }
 
 BufferReuse::BufferReuse() {

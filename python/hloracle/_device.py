@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import shlex
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -54,7 +55,7 @@ def _place_of(device: Any) -> str:
 
 
 def in_this_process(
-    device: Any, own: _native.DeviceAnswer | None = None, *, may_crash: bool = False
+    device: Any, own: Callable[[], _native.DeviceAnswer] | None = None, *, may_crash: bool = False
 ) -> _native.Device:
     """If the work `may_crash`, pieces of the program go to a child process of this very Python."""
     command = [sys.executable, f"{_native.data_folder()}/backends/runners", "xla_runner", _place_of(device)]

@@ -19,7 +19,7 @@ from hloracle._jax_derivatives import Differentiated, is_float, trace
 from hloracle._loading import _native
 from hloracle._program import Backend, Program
 from hloracle._staging import Staged, is_setting, restored
-from hloracle._work import work
+from hloracle._work import on_callers_thread, work
 from hloracle.errors import InputError, Unsupported
 from hloracle.options import Options
 from hloracle_runners import xla_program
@@ -250,7 +250,7 @@ class Function(Program):
         as_written = self.options.precision == Options.precision
         self.harness  # noqa: B018 (what cannot be judged is refused before it runs)
         return _device.in_this_process(
-            self.device, self._own_answer() if as_written else None, may_crash=may_crash
+            self.device, on_callers_thread(self._own_answer) if as_written else None, may_crash=may_crash
         )
 
     def backend_for_edits(self) -> Backend:

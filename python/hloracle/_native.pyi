@@ -64,7 +64,7 @@ class Device:
         contract: str,
         environment: Mapping[str, str],
         run: Callable[[str, list[Array], str, bool], DeviceAnswer],
-        own: DeviceAnswer | None,
+        own: Callable[[], DeviceAnswer] | None,
         runner: str,
         steps: Callable[[], DeviceAnswer] | None = None,
     ) -> None: ...

@@ -17,7 +17,7 @@ _worker = threading.local()
 
 
 def on_callers_thread(function: Callable[..., T]) -> Callable[..., T]:
-    """For a callback of the library that needs the settings which PyTorch keeps for each thread."""
+    """For a callback of the library that needs the settings which a framework keeps for each thread."""
 
     def handed_over(*args: Any) -> T:
         answer: Future[T] = Future()

@@ -33,10 +33,15 @@ class DeviceBackend : public Backend {
       : device_(device), settings_(settings), case_(checked) {}
 
   BackendInfo Info() override { return device_.info; }
+  bool leaves_cores_idle() const override { return !device_.steps; }
 
   Execution Run(const Module& module, const std::vector<Literal>& arguments, const Limits& limits) override {
     const bool is_whole = IsTheCase(module, arguments);
-    if (device_.own && is_whole) return ExecutionOf(*device_.own, limits);
+    if (device_.own && is_whole) {
+      const PausedClock paused;
+      if (!own_) own_ = device_.own();
+      return ExecutionOf(*own_, limits);
+    }
     if (!device_.runner.empty() && (!is_whole || DevicesOf(module).count() > 1))
       return Runner().Run(module, arguments, limits);
     return RunWith({}, module, arguments, limits);
@@ -75,6 +80,7 @@ class DeviceBackend : public Backend {
   const Device& device_;
   const Settings& settings_;
   const Case* case_;
+  std::optional<DeviceAnswer> own_;
   std::unique_ptr<Backend> runner_;
 };
 

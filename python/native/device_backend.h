@@ -27,8 +27,9 @@ struct Device {
 
   BackendInfo info;
   Run run;
-  // What JAX itself made of the function. It answers for the case as written, and `run` for all else.
-  std::optional<DeviceAnswer> own;
+  // What the framework itself makes of the function. If it is set, it answers for the case as written, and
+  // `run` for all else.
+  std::function<DeviceAnswer()> own;
   // A command that starts the `xla` runner on the same device, or nothing. It gets every module but the whole
   // program, since a piece that crashes XLA must not end the caller's process.
   std::string runner;

@@ -108,7 +108,7 @@ void BindDevice(nb::module_& module) {
       .def(
           "__init__",
           [](Device* device, const std::string& name, const std::string& version, const std::string& contract,
-             const Words& environment, const Device::Run& run, const std::optional<DeviceAnswer>& own,
+             const Words& environment, const Device::Run& run, const std::function<DeviceAnswer()>& own,
              const std::string& runner, const std::function<DeviceAnswer()>& steps) {
             new (device) Device{{name, version, contract, false, environment}, run, own, runner, steps};
           },

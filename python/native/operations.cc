@@ -56,12 +56,7 @@ Harness OpenFile(const std::filesystem::path& path, std::optional<Arrays> argume
 
 Harness WithOutputs(const Harness& harness, const std::vector<size_t>& numbers, const Settings& settings) {
   Module module = harness.loaded().module;
-  Builder builder(module, *module.entry);
-  const Ops arrays = ArraysOf(builder, {module.entry->root});
-  Ops kept;
-  for (const size_t number : numbers) kept.push_back(arrays.at(number));
-  SetResult(module, builder.Tuple(kept));
-  module.RemoveDeadCode();
+  KeepResults(module, {numbers.begin(), numbers.end()});
   return {module, harness.loaded().arguments, {settings.Checking()}};
 }
 

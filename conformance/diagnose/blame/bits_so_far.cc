@@ -17,13 +17,14 @@ void KeepFewestBits(BitsByInstruction& bits, const Instruction& step, std::optio
 }
 
 BitsByInstruction BitsAgainstOracle(Judge& judge, const Module& module, const Recording& recording) {
-  const OracleResult exact = RunOracle(WithEveryValueReturned(module), judge.arguments(), judge.options());
+  const Reference exact =
+      CertifiedReference(RunOracle(WithEveryValueReturned(module), judge.arguments(), judge.options()));
   BitsByInstruction bits;
   for (const auto& step : module.entry->instructions()) {
     if (!Computes(*step)) continue;
     size_t output = recording.OutputIndex(*step);
     for (const Literal& value : recording.Of(*step))
-      KeepFewestBits(bits, *step, CorrectBits({exact, output++}, value));
+      KeepFewestBits(bits, *step, CorrectBits(exact.Output(output++), value));
   }
   return bits;
 }
@@ -50,8 +51,7 @@ BitsByInstruction BitsAgainstEstimate(Judge& judge, const Module& module, const 
       if (array == nullptr) continue;
       const Literal& recorded = recording.Of(step)[next++];
       if (!IsInexact(recorded.type())) continue;
-      const OracleResult typed{{PackedDomain::Typed(array)}, {{}}, {{}}};
-      KeepFewestBits(bits, step, CorrectBits({typed, 0, &PackedDomain::Held(array)}, recorded));
+      KeepFewestBits(bits, step, CorrectBits({PackedDomain::Held(array), array->type()}, recorded));
     }
   };
   WideDomain domain;
@@ -111,7 +111,13 @@ std::optional<Note> NoteOnConditioning(Judge& judge, double correct_bits, const 
                                        std::string_view level) {
   const Module module = WithLevel(judge.module(), level);
   const int offered = LeastPrecision(module, contract);
-  if (correct_bits >= offered / 2.0) return std::nullopt;
+  double recorded = 0;
+  for (const auto& step : module.entry->instructions()) {
+    for (const Shape& leaf : Computes(*step) ? step->shape.Leaves() : std::vector<Shape>())
+      recorded += leaf.is_array() ? Extent(leaf.dims) : 0;
+  }
+  // A note is not worth the gigabytes of every value of a large model. `explain` finds the loss without them.
+  if (correct_bits >= offered / 2.0 || recorded > 0x1p28) return std::nullopt;
   const Instruction* amplifier = FindAmplifier(judge, module, contract);
   if (amplifier == nullptr || amplifier->opcode == Opcode::kWhile) return std::nullopt;
   const std::string source = module.SourceOf(*amplifier);

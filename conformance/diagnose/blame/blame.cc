@@ -33,10 +33,9 @@ bool IsBasicArithmetic(const Instruction& step) {
 // Every contract allows that, so it needs no samples.
 std::optional<Result> PassIfCorrectlyRounded(const Case& cut, const Literal& value, const Limits& limits) {
   const Literal wide = RunWide(cut.module, cut.arguments, limits).outputs[0];
-  const OracleResult rounded{{ConvertFloats(wide, value.type())}, {{}}, {{}}};
-  if (rounded.outputs[0] != value) return std::nullopt;
+  if (ConvertFloats(wide, value.type()) != value) return std::nullopt;
   return Result{.verdict = Verdict::kPass,
-                .max_ulp = static_cast<double>(MeasureErrors({rounded, 0, &wide}, value).max_ulp)};
+                .max_ulp = static_cast<double>(MeasureErrors({wide, value.type()}, value).max_ulp)};
 }
 
 }  // namespace

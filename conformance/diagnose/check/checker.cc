@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <thread>
 
 #include "backends/external/runner_name.h"
 #include "backends/layout/audit.h"
@@ -23,6 +24,7 @@
 #include "interpreter/lowering/random_bits.h"
 #include "interpreter/support/error.h"
 #include "interpreter/support/text.h"
+#include "interpreter/support/watch.h"
 
 namespace hloracle {
 namespace {
@@ -104,6 +106,13 @@ void AddDigests(const std::vector<Literal>& arguments, const std::vector<Literal
     result.outputs[i].digest = fmt::format("{:016x}", StableHash(outputs.at(i).bytes()));
 }
 
+// So that the memory of a backend and of the judge need not be held apart.
+bool HasSmallArrays(const Module& module) {
+  return std::ranges::all_of(module.AllInstructions(), [](const Instruction* step) {
+    return !step->shape.is_array() || step->shape.element_count() <= 1 << 22;
+  });
+}
+
 // A GPU may sum their products in 14 bits, so the default is half of their three fraction bits.
 bool TakesOnlyF8(const std::vector<Literal>& arguments) {
   return !arguments.empty() &&
@@ -123,7 +132,7 @@ std::string HloToShow(const Module& module) {
 }
 
 Checker::Checker(const Case& checked, CheckOptions options, Depth depth)
-    : case_(checked), options_(std::move(options)) {
+    : case_(checked), options_(std::move(options)), depth_(depth) {
   options_.steps &= depth == kInDepth;
   if (depth == kInDepth)
     options_.judging.usual_min_bits = TakesOnlyF8(checked.arguments) ? 1.5 : kUsualMinBits;
@@ -275,6 +284,26 @@ void Checker::Investigate(Backend& backend, const Contract& contract, std::strin
   }
 }
 
+Execution Checker::RunAndPrepare(Backend& backend, const Module& module, const Contract& contract,
+                                 std::string_view level) {
+  std::jthread preparing;
+  if (depth_ == kInDepth && backend.leaves_cores_idle() && !options_.of_other_program && !takes_first_look_ &&
+      HasSmallArrays(module)) {
+    preparing = std::jthread([&, context = CurrentWatchContext()](const std::stop_token& stop) {
+      try {
+        const ScopedWatchContext carried(context);
+        const Watch watch({.stop = stop});
+        judge_->Allowed(contract, level);
+      } catch (const std::exception&) {
+        judge_->Forget();  // If it matters, Assess meets it again.
+      }
+    });
+  }
+  Execution ran = backend.Run(module, case_.arguments, options_.oracle.limits);
+  if (preparing.joinable()) preparing.join();
+  return ran;
+}
+
 Result Checker::Check(Backend& backend, std::string_view level, Execution* execution) {
   const Module module = WithLevel(case_.module, level);
   Execution own;
@@ -286,7 +315,7 @@ Result Checker::Check(Backend& backend, std::string_view level, Execution* execu
     const Contract contract = ContractOr(options_.contract, info.contract);
     info.contract = contract.name;
     CheckLevelApplies(case_.module, level);
-    ran = backend.Run(module, case_.arguments, options_.oracle.limits);
+    ran = RunAndPrepare(backend, module, contract, level);
     result = Assess(ran.outputs, contract, level);
     for (size_t i = 0; i < ran.other_copies.size() && result.verdict != Verdict::kFail; ++i) {
       Result other = Assess(ran.other_copies[i], contract, level);

@@ -61,6 +61,8 @@ class Checker {
   void OfferUnrounded(WideRun run);
 
  private:
+  Execution RunAndPrepare(Backend& backend, const Module& module, const Contract& contract,
+                          std::string_view level);
   Result Assess(const std::vector<Literal>& outputs, Contract contract, std::string_view level);
   Result AssessEither(const std::vector<Literal>& outputs, Contract& contract, std::string_view level,
                       Margins& margins);
@@ -74,6 +76,7 @@ class Checker {
 
   const Case& case_;
   CheckOptions options_;
+  Depth depth_;
   std::unique_ptr<Judge> judge_;
   std::unique_ptr<Truth> truth_;
   bool takes_first_look_ = false;

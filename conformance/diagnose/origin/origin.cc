@@ -307,7 +307,7 @@ Cause CauseOf(const NonfiniteElement& found, const ExactOutput& exact, const Out
       found.birth && found.birth->from_range && IsElementwise(found.birth->instruction->opcode);
   if (found.in_exact_arithmetic) return left_range ? Cause::kRange : Cause::kProgram;
   if (!found.birth && judged.verdict == Verdict::kFail) return Cause::kBackend;
-  const bool overflows = !IsFiniteValue(exact.rounded.complex(found.element));
+  const bool overflows = !IsFiniteValue(exact.Rounded().complex(found.element));
   return overflows || (found.birth && found.birth->from_range) ? Cause::kRange : Cause::kRounding;
 }
 

@@ -98,27 +98,27 @@ using BlockOfParts = std::array<double, 2 * kBlockLength>;
 }  // namespace
 
 long double ExactOutput::Modulus(int64_t element) const {
-  return IsComplex(rounded.type()) ? std::hypot(Unrounded(2 * element), Unrounded(2 * element + 1))
-                                   : std::abs(Unrounded(element));
+  return IsComplex(type_) ? std::hypot(Unrounded(2 * element), Unrounded(2 * element + 1))
+                          : std::abs(Unrounded(element));
 }
 
 long double ExactOutput::Spacing(int64_t element) const {
-  if (!IsInexact(rounded.type())) return 1;
+  if (!IsInexact(type_)) return 1;
   const long double modulus = Modulus(element);
-  return FormatOf(rounded.type()).Spacing(std::isfinite(modulus) ? modulus : 1);
+  return FormatOf(type_).Spacing(std::isfinite(modulus) ? modulus : 1);
 }
 
 long double ExactOutput::Distance(const Literal& values, int64_t element) const {
-  if (!IsInexact(rounded.type()))
-    return std::abs(static_cast<long double>(IntegerAt(values, element) - IntegerAt(rounded, element)));
-  const int width = PartCount(rounded.type());
+  if (!IsInexact(type_))
+    return std::abs(static_cast<long double>(IntegerAt(values, element) - IntegerAt(values_, element)));
+  const int width = PartCount(type_);
   std::array<long double, 2> gaps{};
   for (int64_t part = element * width; part < (element + 1) * width; ++part) {
     const double value = values.real(part);
-    const double wanted = rounded.real(part);
+    const double wanted = RoundedAt(part);
     // A format without infinities saturates, and that is its right answer too.
-    const bool saturated = std::abs(wanted) == FormatOf(rounded.type()).max() &&
-                           !FormatOf(rounded.type()).has_nan() && value == wanted;
+    const bool saturated =
+        std::abs(wanted) == FormatOf(type_).max() && !FormatOf(type_).has_nan() && value == wanted;
     if (std::isfinite(value) && std::isfinite(wanted) && std::isfinite(Unrounded(part))) {
       gaps[part % width] =
           saturated && std::abs(Unrounded(part)) > std::abs(wanted) ? 0 : value - Unrounded(part);
@@ -130,20 +130,15 @@ long double ExactOutput::Distance(const Literal& values, int64_t element) const 
 }
 
 std::string ExactOutput::ElementText(int64_t element) const {
-  if (!IsInexact(rounded.type())) return rounded.ElementToString(element);
-  const int digits = FormatOf(rounded.type()).precision * 3 / 10 + 4;
-  if (!IsComplex(rounded.type())) return fmt::format("{:.{}g}", Unrounded(element), digits);
+  if (!IsInexact(type_)) return values_.ElementToString(element);
+  const int digits = FormatOf(type_).precision * 3 / 10 + 4;
+  if (!IsComplex(type_)) return fmt::format("{:.{}g}", Unrounded(element), digits);
   return fmt::format("({:.{}g}, {:.{}g})", Unrounded(2 * element), digits, Unrounded(2 * element + 1),
                      digits);
 }
 
-void ExactOutput::LoadUnrounded(int64_t first, int64_t count, double* parts) const {
-  if (wide_ != nullptr) return LoadBlock(*wide_, first, count, parts);
-  std::copy_n(unrounded_.begin() + first, count, parts);
-}
-
 void ExactOutput::Errors(const Literal& values, int64_t first, int64_t count, double* errors) const {
-  const Type type = rounded.type();
+  const Type type = type_;
   const int width = PartCount(type);
   const bool is_plain = IsInexact(type) && FormatOf(type).has_sign();
   const auto is_special = [](double error) { return !(std::abs(error) < HUGE_VAL); };
@@ -163,7 +158,7 @@ void ExactOutput::Errors(const Literal& values, int64_t first, int64_t count, do
     if (CountWhere(errors, count, is_special) == 0) return;
   } else if (!IsInexact(type) &&
              values.bytes().substr(first * ByteWidth(type), count * ByteWidth(type)) ==
-                 rounded.bytes().substr(first * ByteWidth(type), count * ByteWidth(type))) {
+                 values_.bytes().substr(first * ByteWidth(type), count * ByteWidth(type))) {
     std::fill_n(errors, count, 0);
     return;
   }
@@ -176,24 +171,25 @@ void ExactOutput::Errors(const Literal& values, int64_t first, int64_t count, do
 }
 
 void ExactOutput::Sizes(int64_t first, int64_t count, double* sizes) const {
-  const int width = PartCount(rounded.type());
+  const int width = PartCount(type_);
   BlockOfParts typed;
   BlockOfParts parts;
   double* const own = width == 1 ? sizes : parts.data();
   LoadUnrounded(first * width, count * width, own);
-  const bool is_in_range = IsInexact(rounded.type()) && FormatOf(rounded.type()).has_sign() &&
-                           LargestSize(own, count * width) <= FormatOf(rounded.type()).max();
-  if (!is_in_range) LoadBlock(rounded, first * width, count * width, typed.data());
+  const bool is_in_range = IsInexact(type_) && FormatOf(type_).has_sign() &&
+                           LargestSize(own, count * width) <= FormatOf(type_).max();
+  if (!is_in_range) LoadBlock(values_, first * width, count * width, typed.data());
+  if (!is_in_range && values_.type() != type_) RoundBlock(type_, count * width, typed.data());
   ForEachLane(count * width, [own, given = is_in_range ? own : typed.data()](int64_t j) {
     own[j] = std::abs(given[j]) < HUGE_VAL && std::abs(own[j]) < HUGE_VAL ? std::abs(own[j]) : HUGE_VAL;
   });
-  if (width == 2) JoinParts(rounded.type(), own, count, sizes);
+  if (width == 2) JoinParts(type_, own, count, sizes);
 }
 
 double LeastSizeOfFill(const ExactOutput& exact) {
   constexpr double kLeastFill = 0x1p13;  // BERT's is −10,000
   constexpr double kGap = 0x1p7;
-  if (!IsFloat(exact.rounded.type())) return HUGE_VAL;
+  if (!IsFloat(exact.type())) return HUGE_VAL;
   struct Found {
     double largest = 0;
     int64_t fills = 0;
@@ -208,7 +204,7 @@ double LeastSizeOfFill(const ExactOutput& exact) {
       ForEachLane(count, [=, out = rest.data()](int64_t j) { out[j] = sizes[j] < least ? sizes[j] : 0; });
       found.largest = std::max(found.largest, LargestSize(rest.data(), count));
       if (least == HUGE_VAL) return;
-      LoadBlock(exact.rounded, first, count, rest.data());
+      exact.LoadUnrounded(first, count, rest.data());
       const auto is_fill = [=](int64_t j) -> int64_t { return sizes[j] >= least && sizes[j] < HUGE_VAL; };
       found.fills += SumOfLanes(count, is_fill);
       found.signs += SumOfLanes(

@@ -14,24 +14,36 @@ namespace hloracle {
 // One output as it should be.
 class ExactOutput {
  public:
-  // `wide`, if it is given, has the same unrounded values in f64, which are quicker to read.
-  ExactOutput(const OracleResult& result, size_t output, const Literal* wide = nullptr)
-      : rounded(result.outputs[output]),
+  // `wide` has the unrounded values to the precision of f64 or less. An estimate in f64 has nothing else.
+  ExactOutput(const OracleResult& result, size_t output, const Literal& wide, Type type)
+      : type_(type),
+        values_(result.outputs.empty() ? wide : result.outputs[output]),
         unrounded_(result.unrounded[output]),
         uncertified_(result.uncertified[output]),
         wide_(wide) {}
+  ExactOutput(const Literal& wide, Type type) : ExactOutput(kNoResult, 0, wide, type) {}
+
+  bool Is(const ExactOutput& other) const { return &wide_ == &other.wide_; }
+  Type type() const { return type_; }
+  const Dims& dims() const { return values_.dims(); }
+  int64_t size() const { return values_.size(); }
+  Literal Rounded() const { return ConvertFloats(values_, type_); }
+  // Of floats.
+  double RoundedAt(int64_t part) const { return RoundTo(FormatOf(type_), values_.real(part)); }
 
   bool is_certified() const { return uncertified_.empty(); }
   bool is_certified(int64_t element) const {
-    const int width = PartCount(rounded.type());
+    const int width = PartCount(type_);
     return uncertified_.empty() ||
            (!uncertified_[element * width] && !uncertified_[element * width + width - 1]);
   }
   // The value of a part before it is rounded to the output's type.
   long double Unrounded(int64_t part) const {
-    return unrounded_.empty() ? wide_->real(part) : unrounded_[part];
+    return unrounded_.empty() ? wide_.real(part) : unrounded_[part];
   }
-  void LoadUnrounded(int64_t first, int64_t count, double* parts) const;
+  void LoadUnrounded(int64_t first, int64_t count, double* parts) const {
+    LoadBlock(wide_, first, count, parts);
+  }
   long double Modulus(int64_t element) const;
   // The ULP at the exact value; 1 for integers.
   long double Spacing(int64_t element) const;
@@ -44,18 +56,20 @@ class ExactOutput {
   void Errors(const Literal& values, int64_t first, int64_t count, double* errors) const;
   void Sizes(int64_t first, int64_t count, double* sizes) const;
 
-  const Literal& rounded;
-
  private:
+  static inline const OracleResult kNoResult{{}, {{}}, {{}}};
+
+  Type type_;
+  const Literal& values_;
   const std::vector<long double>& unrounded_;
   const std::vector<bool>& uncertified_;  // may be empty
-  const Literal* wide_;
+  const Literal& wide_;
 };
 
 // Calls add(first, count, sizes, total) for each block, as TotalOfBlocks does.
 template <typename Total = Totals<0>, typename Add>
 Total TotalBySizes(const ExactOutput& exact, const Add& add) {
-  return TotalOfBlocks<Total>(exact.rounded.size(), [&](int64_t first, int64_t count, Total& total) {
+  return TotalOfBlocks<Total>(exact.size(), [&](int64_t first, int64_t count, Total& total) {
     DoubleBlock sizes;
     exact.Sizes(first, count, sizes.data());
     add(first, count, static_cast<const double*>(sizes.data()), total);

@@ -17,13 +17,13 @@ int64_t CountWrong(const Reference& estimate, const Reference& certified, int64_
   for (size_t o = 0; o < estimate.wide.size(); ++o) {
     const ExactOutput ours = estimate.Output(o);
     const ExactOutput exact = certified.Output(o);
-    const int width = PartCount(exact.rounded.type());
+    const int width = PartCount(exact.type());
     long double largest = 0;
-    for (int64_t i = 0; i < exact.rounded.size(); ++i) {
+    for (int64_t i = 0; i < exact.size(); ++i) {
       if (std::isfinite(exact.Modulus(i)))
         largest = std::max<long double>(largest, Unpacked(estimate.errors[o][i]));
     }
-    for (int64_t part = 0; part < exact.rounded.part_count(); ++part) {
+    for (int64_t part = 0; part < exact.size() * width; ++part) {
       if (!exact.is_certified(part / width) || !ours.is_certified(part / width)) continue;
       const long double value = ours.Unrounded(part);
       const long double wanted = exact.Unrounded(part);

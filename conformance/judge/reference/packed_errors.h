@@ -8,12 +8,13 @@
 
 #include "conformance/judge/reference/errors.h"
 #include "interpreter/hlo/blocks.h"
+#include "interpreter/support/buffers.h"
 
 namespace hloracle {
 
 // Without the sign, their order as integers is that of the errors.
 using PackedError = uint16_t;
-using PackedErrors = std::vector<PackedError>;
+using PackedErrors = BufferVector<PackedError>;
 
 inline constexpr PackedError kPackedInfinity = 0x7ff0;
 // The most that packing can shrink an error by.
@@ -25,8 +26,8 @@ inline PackedError Packed(double error) {
 inline double Unpacked(PackedError error) { return std::bit_cast<double>(uint64_t{error} << 48); }
 inline PackedError WithoutSign(PackedError error) { return error & 0x7fff; }
 
-inline PackedErrors PackErrors(const ExactOutput& exact, const Literal& values, double weight = 1) {
-  PackedErrors packed(values.size());
+inline void PackErrors(const ExactOutput& exact, const Literal& values, double weight, PackedErrors& packed) {
+  packed.resize(values.size());
   ForEachBlock(values.size(), [&](int64_t first, int64_t count) {
     DoubleBlock errors;
     exact.Errors(values, first, count, errors.data());
@@ -34,7 +35,6 @@ inline PackedErrors PackErrors(const ExactOutput& exact, const Literal& values, 
       to[j] = Packed(weight * from[j]);
     });
   });
-  return packed;
 }
 
 }  // namespace hloracle

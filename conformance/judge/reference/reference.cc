@@ -4,6 +4,7 @@
 
 #include "conformance/judge/reference/wide_domain.h"
 #include "conformance/judge/sample/dependence.h"
+#include "interpreter/builder/builder.h"
 #include "interpreter/oracle/scalar_ops.h"
 #include "interpreter/support/error.h"
 #include "interpreter/support/watch.h"
@@ -33,10 +34,8 @@ bool ZeroWhatIsLost(double* values, const double* errors, int64_t count) {
   return true;
 }
 
-// Compares the runs part by part. Where the second shows the first to be noise, that and its rounding become
-// zero.
-PackedErrors CompareWideRuns(Literal& first, const Literal& second, Literal& rounded,
-                             std::vector<bool>& unsure) {
+// Compares the runs part by part. Where the second shows the first to be noise, that becomes zero.
+PackedErrors CompareWideRuns(Literal& first, const Literal& second, std::vector<bool>& unsure) {
   if (first.bytes() == second.bytes()) return PackedErrors(first.size());
   PackedErrors errors(first.part_count());
   const auto doubt = [&](int64_t part) {
@@ -51,7 +50,6 @@ PackedErrors CompareWideRuns(Literal& first, const Literal& second, Literal& rou
   }
   std::atomic<bool> differ_in_kind = false;
   first.mutable_data<char>();
-  rounded.mutable_data<char>();
   ForEachBlock(first.part_count(), [&](int64_t begin, int64_t count) {
     std::array<DoubleBlock, 2> runs;
     double* const ones = runs[0].data();
@@ -65,9 +63,7 @@ PackedErrors CompareWideRuns(Literal& first, const Literal& second, Literal& rou
       packed[j] = Packed(others[j]);
     });
     if (LargestSize(others, count) == HUGE_VAL) differ_in_kind = true;
-    if (!ZeroWhatIsLost(ones, others, count)) return;
-    StoreBlock(ones, begin, count, first);
-    StoreBlock(ones, begin, count, rounded);
+    if (ZeroWhatIsLost(ones, others, count)) StoreBlock(ones, begin, count, first);
   });
   for (int64_t part = 0; differ_in_kind && part < first.part_count(); ++part) {
     if (errors[part] != kPackedInfinity) continue;
@@ -103,6 +99,8 @@ Reference CertifiedReference(OracleResult result) {
     Literal& wide = reference.wide.emplace_back(Type::kF64, Dims{std::ssize(parts)});
     std::ranges::copy(parts, wide.mutable_data<double>().begin());
   }
+  for (const Literal& output : reference.result.outputs) reference.types.push_back(output.type());
+  reference.errors.resize(reference.types.size());
   return reference;
 }
 
@@ -117,8 +115,8 @@ Reference WideReference(const Module& module, std::vector<Literal> outputs) {
   const std::vector<Shape> shapes = module.entry->Signature().ResultArrays();
   reference.result.unrounded.resize(shapes.size());
   reference.result.uncertified.resize(shapes.size());
-  for (size_t o = 0; o < shapes.size(); ++o)
-    reference.result.outputs.push_back(ConvertFloats(reference.wide[o], shapes[o].type));
+  reference.errors.resize(shapes.size());
+  for (const Shape& shape : shapes) reference.types.push_back(shape.type);
   return reference;
 }
 
@@ -129,21 +127,32 @@ bool SkipRoundings(Module& module) {
   return any;
 }
 
-bool MeasureEstimate(Reference& estimate, const Module& module, const std::vector<Literal>& arguments,
-                     const Limits& limits) {
+void SaveRoom(Reference& estimate) {
+  for (size_t o = 0; o < estimate.wide.size(); ++o) {
+    Literal& wide = estimate.wide[o];
+    const Type type = estimate.types[o];
+    if (IsFloat(type) && BitWidth(type) <= 16 && wide.size() > 1 << 21)
+      wide = ConvertFloats(wide, Type::kF32);
+  }
+}
+
+bool MeasureEstimate(Reference& estimate, const Dims& outputs, Module module,
+                     const std::vector<Literal>& arguments, const Limits& limits) {
   const Stage stage("measuring the error of the f64 run");
   const ExecutionStyle other{.order = ExecutionStyle::kReversed, .noise = kEstimateNoise, .chooses = false};
+  if (outputs.size() < estimate.wide.size()) KeepResults(module, outputs);
   std::vector<Literal> second;
   try {
-    second = std::ranges::any_of(PathsOfOutputs(module), &OutputPath::rounds)
-                 ? WideDomain(other).Run(module, arguments, {limits})
-                 : estimate.wide;
+    if (std::ranges::any_of(PathsOfOutputs(module), &OutputPath::rounds))
+      second = WideDomain(other).Run(module, arguments, {limits});
   } catch (const LimitError&) {
     return false;
   }
-  for (size_t o = 0; o < second.size(); ++o) {
-    estimate.errors.push_back(CompareWideRuns(estimate.wide[o], std::exchange(second[o], {}),
-                                              estimate.result.outputs[o], estimate.result.uncertified[o]));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    Literal& first = estimate.wide[outputs[i]];
+    estimate.errors[outputs[i]] =
+        CompareWideRuns(first, second.empty() ? first : std::exchange(second[i], {}),
+                        estimate.result.uncertified[outputs[i]]);
   }
   return true;
 }

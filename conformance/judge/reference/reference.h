@@ -11,15 +11,17 @@ namespace hloracle {
 
 struct Reference {
   ReferenceKind kind = ReferenceKind::kCertified;
-  // Of an estimate in f64, `unrounded` is empty. In any estimate, an element is uncertified where two runs
-  // differ in kind.
+  // Of an estimate in f64, `outputs` and `unrounded` are empty. In any estimate, an element is uncertified
+  // where two runs differ in kind.
   OracleResult result;
-  std::vector<Literal> wide;  // the unrounded outputs, to the precision of f64
+  // The unrounded outputs, to the precision of f64; or of f32, for a large estimate of 16 bits or fewer.
+  std::vector<Literal> wide;
+  std::vector<Type> types;
   // Of an estimate: how far a second run, with other orders and stronger rounding errors, is from it. It is
-  // empty until measured.
+  // empty for an output that is not measured.
   std::vector<PackedErrors> errors;
 
-  ExactOutput Output(size_t output) const { return {result, output, &wide[output]}; }
+  ExactOutput Output(size_t output) const { return {result, output, wide[output], types[output]}; }
 };
 
 Reference CertifiedReference(OracleResult result);
@@ -35,6 +37,8 @@ WideRun RunWide(const Module& module, const std::vector<Literal>& arguments, con
 
 // From one such run, whose own error is not measured.
 Reference WideReference(const Module& module, std::vector<Literal> outputs);
+// Keeps its large outputs of 16 bits or fewer in f32.
+void SaveRoom(Reference& estimate);
 
 // Makes the identity of every conversion to f64, f32, bf16 or f16, for the oracle and for runs in f64. Those
 // to integers and to narrower floats stay, since they are a quantiser. Returns whether any of them rounded.
@@ -46,9 +50,9 @@ bool IsLostInError(Number estimate, Number error) {
   return error > 0 && std::abs(estimate) <= 4 * error;
 }
 
-// Gives a WideReference its errors, in place. False if the second run does not end.
-bool MeasureEstimate(Reference& estimate, const Module& module, const std::vector<Literal>& arguments,
-                     const Limits& limits);
+// Gives these outputs of a WideReference their errors, in place. False if the second run does not end.
+bool MeasureEstimate(Reference& estimate, const Dims& outputs, Module module,
+                     const std::vector<Literal>& arguments, const Limits& limits);
 
 // A measured estimate in pairs of f64, which result.bits then says. Nothing if they lack an op of the
 // program.

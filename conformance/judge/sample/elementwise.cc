@@ -133,18 +133,20 @@ struct Reach {
   std::array<double, 2> of_sizes;     // of the operands
   std::array<double, 2> of_spacings;  // likewise
 
-  bool is_zero() const {
-    return spacings == 0 && absolute == 0 && of_sizes == std::array{0.0, 0.0} &&
-           of_spacings == std::array{0.0, 0.0};
+  bool depends_on_operands() const {
+    return of_sizes != std::array{0.0, 0.0} || of_spacings != std::array{0.0, 0.0};
   }
-  double Of(double value, double a, double b) const {
+  bool is_zero() const { return spacings == 0 && absolute == 0 && !depends_on_operands(); }
+  double OfOperands(double a, double b) const {
     const auto from = [&](size_t n, double x) {
       return of_sizes[n] * std::abs(x) + (x != 0 ? of_spacings[n] * grid.Spacing(x) : 0);
     };
-    const double from_operands = from(0, a) + from(1, b);
+    return from(0, a) + from(1, b) < HUGE_VAL ? from(0, a) + from(1, b) : 0;
+  }
+
+  double Of(double value, double a, double of_operands) const {
     // A relative error does not change a sign.
-    const double reach = std::min(spacings * grid.Spacing(value), std::abs(value)) + absolute +
-                         (from_operands < HUGE_VAL ? from_operands : 0);
+    const double reach = std::min(spacings * grid.Spacing(value), std::abs(value)) + absolute + of_operands;
     return reach < HUGE_VAL && !(std::abs(a) >= saturates_from) ? reach : 0;
   }
 };
@@ -212,10 +214,15 @@ struct BlockOp {
       });
     }
     if (is_noisy && !reach.is_zero()) {
-      ForEachLane(count, [=, far = reach, bias = style.bias * kBiasShare](int64_t i) {
-        residuals[i] += far.Of(values[i], block.operands[0][i], block.operands[1][i]) *
-                        (bias + noise * DrawAt(stream, first + i));
-      });
+      const BlockOfDraws draws(stream, first, count);
+      const auto add = [&](auto of_operands) {
+        ForEachLane(count, [=, far = reach, bias = style.bias * kBiasShare, draw = draws.At()](int64_t i) {
+          const double a = block.operands[0][i];
+          const double more = of_operands ? far.OfOperands(a, block.operands[1][i]) : 0;
+          residuals[i] += far.Of(values[i], a, more) * (bias + noise * draw(i));
+        });
+      };
+      reach.depends_on_operands() ? add(std::true_type()) : add(std::false_type());
     }
     if (is_noisy) rounding.MoveBlock(values, residuals, count, streams[1], first);
     if (flush_below) FinishBlock(style, values, first, count, *flush_below);

@@ -71,7 +71,8 @@ void PackFrom(const GemmOperand& operand, int64_t batch, int64_t first, T* __res
     }
   };
   using One = std::integral_constant<int64_t, 1>;
-  if (lines == kWidth && stride == 1) return copy(0, std::integral_constant<int64_t, kWidth>(), One());
+  if (lines == kWidth && stride == 1)
+    return Vectorised([&] { copy(0, std::integral_constant<int64_t, kWidth>(), One()); });
   if (lines < kWidth) std::fill_n(panel, kWidth * operand.terms.size(), 0);
   // More lines at once would push each other out of the cache.
   constexpr std::integral_constant<int64_t, std::min<int64_t>(kWidth, 8)> kAtOnce;

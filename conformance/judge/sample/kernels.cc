@@ -23,8 +23,9 @@ Literal ChangedWhere(Literal literal, const Matters& matters, const Change& chan
 
 void NoisyRounding::MoveBlock(double* values, const double* residuals, int64_t count, uint32_t stream,
                               int64_t first) const {
-  ForEachLane(count, [=, *this](int64_t i) {
-    values[i] = Moved(values[i], residuals[i], DrawAt(stream, first + i));
+  const BlockOfDraws draws(stream, first, count);
+  ForEachLane(count, [=, *this, draw = draws.At()](int64_t i) {
+    values[i] = Moved(values[i], residuals[i], draw(i));
   });
 }
 

@@ -47,10 +47,11 @@ TEST(SampleKernels, AgreeWithTheOracleOnEveryElementwiseOp) {
         const Literal& wanted = exact.outputs[0];
         const Literal got = RunSample(module, arguments, {}, {}, {}).outputs[0];
         const int64_t slack = RuleOf(opcode).accuracy == OpRule::kFunction || opcode == Opcode::kFma ? 1 : 0;
-        int64_t unknown = exact.uncertified_count;
+        const std::vector<bool> unknown =
+            exact.uncertified_count > 0 ? RunOracle(module, arguments).uncertified[0] : std::vector<bool>(got.size());
         for (int64_t i = 0; i < got.size(); ++i, ++compared) {
           // Where a series gives up, the oracle certifies nothing and the sample has a NaN.
-          if (std::isnan(got.real(i)) && (std::isnan(wanted.real(i)) || unknown-- > 0)) continue;
+          if (std::isnan(got.real(i)) && (std::isnan(wanted.real(i)) || unknown[i])) continue;
           ASSERT_LE(std::abs(static_cast<int64_t>(got.bits(i) - wanted.bits(i))), slack)
               << Name(opcode) << " in " << type << " of " << arguments[0].real(i);
         }
@@ -121,15 +122,16 @@ Literal RandomFloats(int64_t count, Random& random) {
 
 TEST(OrderedGemm, AddsInExactlyTheOrderGiven) {
   Random random(2);
-  for (int round = 0; round < 24; ++round) {
+  for (int round = 0; round < 40; ++round) {
     const int64_t m = random.Between(1, 15);
-    const int64_t n = random.Between(1, 40);
+    const int64_t n = random.Between(1, round % 4 == 2 ? 1200 : 40);  // Tiles have three shapes.
     const int64_t k = random.Between(2, 50);
     Dims order = Sequence(k);
     random.Shuffle(order);
     const GemmOperand rows{RandomFloats(2 * m * k, random), m, m * k, k, order};
-    GemmOperand columns{RandomFloats(2 * k * n, random), n, k * n, 1, order};
-    for (int64_t& term : columns.terms) term *= n;
+    const bool is_transposed = random.Chance(0.5);
+    GemmOperand columns{RandomFloats(2 * k * n, random), n, k * n, is_transposed ? k : 1, order};
+    for (int64_t& term : columns.terms) term *= is_transposed ? 1 : n;
     const FloatFormat accumulator = round % 3 == 0 ? kBf16Format : kF32Format;
     const GemmSummation summation{{.accumulator = accumulator}, {k / 2, k}, round % 2 == 0};
     const std::vector<double> sums = OrderedGemm(2, rows, columns, summation).ToDoubles();
@@ -137,7 +139,7 @@ TEST(OrderedGemm, AddsInExactlyTheOrderGiven) {
       std::array<double, 2> halves{};
       for (int64_t t = 0; t < k; ++t) {
         const double product = rows.values.real(i / n * k + order[t]) *
-                               columns.values.real(i / (m * n) * k * n + order[t] * n + i % n);
+                               columns.values.real(i / (m * n) * k * n + columns.terms[t] + i % n * columns.line_stride);
         double& half = halves[t < k / 2 ? 0 : 1];
         half = RoundTo(accumulator, half + product);
       }

@@ -47,14 +47,14 @@ TermSizes SizesOfTerms(const double* terms, int64_t count, bool with_norm) {
 // roundings is added at the end, so that a step waits for no more than an addition.
 template <typename Number, typename Round>
 struct OrderedSum {
+  using Step = std::array<Number, 2>;
+
   std::span<const double> terms;
   int64_t chunk;  // so many neighbours count as one term of the schedule
   int64_t run;    // the groups' sums too are added in runs
-  FloatGrid grid;
-  double scale;
   Round round;
-  double spacings = 0;  // the scaled squares of those at which a step was inexact
-  double residual = 0;  // of the last step
+  Step* steps;  // the operands of each addition so far
+  int64_t count = 0;
 
   Number Of(std::span<const Dims> schedule) {
     if (schedule.size() == 1) return Of(schedule[0]);
@@ -70,25 +70,32 @@ struct OrderedSum {
     OrderedSum local = *this;
     Number sum = -0.0;
     for (const int64_t term : group) {
-      for (int64_t i = term * chunk; i < std::min((term + 1) * chunk, std::ssize(terms)); ++i)
-        sum = local.Plus(sum, static_cast<Number>(terms[i]));
+      sum = local.Plus(sum, static_cast<Number>(terms[term * chunk]));
+      for (int64_t i = 1; i < chunk && term * chunk + i < std::ssize(terms); ++i)
+        sum = local.Plus(sum, static_cast<Number>(terms[term * chunk + i]));
     }
-    spacings = local.spacings;
-    residual = local.residual;
+    count = local.count;
     return sum;
   }
 
   Number Plus(Number a, Number b) {
-    const Number sum = a + b;
-    const Number rounded = round(sum);
-    const Number from_b = sum - a;
-    const Number lost = (a - (sum - from_b)) + (b - from_b) + (sum - rounded);
-    const double spacing = grid.Spacing(rounded) * scale;
-    // A branch here would be a toss of a coin.
-    spacings +=
-        std::bit_cast<double>(std::bit_cast<int64_t>(spacing * spacing) & -static_cast<int64_t>(lost != 0));
-    residual = lost;
-    return rounded;
+    steps[count++] = {a, b};
+    return round(a + b);
+  }
+
+  Number LostIn(int64_t step) const {
+    const Number a = steps[step][0];
+    const Number b = steps[step][1];
+    const Number from_b = (a + b) - a;
+    return (a - ((a + b) - from_b)) + (b - from_b) + ((a + b) - round(a + b));
+  }
+
+  // The sum of the scaled squares of the spacings at which a step was inexact.
+  double Spacings(FloatGrid grid, double scale) const {
+    return SumOfLanes(count, [=, *this](int64_t i) {
+      const double spacing = grid.Spacing(round(steps[i][0] + steps[i][1])) * scale;
+      return static_cast<double>(LostIn(i)) != 0 ? spacing * spacing : 0;
+    });
   }
 };
 
@@ -115,13 +122,16 @@ Literal SampleKernels::SumReals(const Literal& terms, const Dims& offsets, const
   ParallelFor(result.size(), 1 + 16384 * result.size() / (terms.size() + 1), [&](int64_t begin, int64_t end) {
     std::vector<Dims> schedule;
     std::vector<double> totals;
+    Literal steps;
     Literal loaded;
     int64_t loaded_from = 0;
     for (int64_t run = begin, scheduled = 0; run < end; ++run) {
       const int64_t length = starts + offsets[run + 1] - offsets[run];
       const int64_t chunk = length > 1 << 16 && sequential_run_ >= 32 ? 16 : 1;
-      if (std::exchange(scheduled, length) != length)
+      if (std::exchange(scheduled, length) != length) {
         schedule = Schedule((length + chunk - 1) / chunk, order_seed, chunk);
+        steps = Literal::Uninitialized(Type::kC128, {length + 2 * std::ssize(schedule) + 64});
+      }
       // Short sums are loaded many at once. The initial value goes before the terms, over one that is done
       // with.
       if (offsets[run + 1] >= loaded_from + loaded.size()) {
@@ -137,13 +147,13 @@ Literal SampleKernels::SumReals(const Literal& terms, const Dims& offsets, const
       const TermSizes sizes = SizesOfTerms(values, length, style_.noisy_sums);
       if (sizes.total > max) met_elusive_step_ = true;
       const auto sum_in = [&]<typename Number, typename Round>(Number, Round round) {
-        OrderedSum<Number, Round> sum{
-            {values, static_cast<size_t>(length)}, chunk, sequential_run_, rounding.grid, sizes.scale, round};
+        using Sum = OrderedSum<Number, Round>;
+        Sum sum{{values, static_cast<size_t>(length)}, chunk, sequential_run_, round, steps.mutable_data<typename Sum::Step>().data()};
         const double total = sum.Of(schedule);
-        const double shift =
-            sum.residual + noise / 2 * std::sqrt(sum.spacings) / sizes.scale * DrawAt(streams[0], run);
-        return noise != 0 && sum.spacings > 0 && std::isfinite(total + shift) ? emulated(total + shift)
-                                                                              : total;
+        const double spacings = noise != 0 ? sum.Spacings(rounding.grid, sizes.scale) : 0;
+        if (!(spacings > 0)) return total;
+        const double moved = total + (sum.LostIn(sum.count - 1) + noise / 2 * std::sqrt(spacings) / sizes.scale * DrawAt(streams[0], run));
+        return std::isfinite(moved) ? emulated(moved) : total;
       };
       const bool is_native = !style_.flushes || sizes.total > 0x1p40 * format.min_normal();
       double total = is_native && format == kF32Format   ? sum_in(float{}, std::identity())

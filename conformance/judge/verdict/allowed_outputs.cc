@@ -11,6 +11,9 @@
 namespace hloracle {
 namespace {
 
+// Beyond this, the errors of seven runs take half a gigabyte.
+constexpr double kMostElementsOfWholeRuns = 0x1p25;
+
 bool AnyPathHas(const std::vector<OutputEvidence>& evidence, bool OutputPath::*kind) {
   return std::any_of(evidence.begin(), evidence.end(),
                      [&](const OutputEvidence& each) { return each.path.*kind; });
@@ -22,8 +25,7 @@ bool MayBeNoise(const ExactOutput& estimate, const PackedErrors& errors) {
   return std::ranges::any_of(SpreadSample(std::ssize(errors), 1 << 12), [&](int64_t i) {
     const long double size = estimate.Modulus(i);
     const double error = Unpacked(WithoutSign(errors[i]));
-    return IsInexact(estimate.rounded.type()) ? error == HUGE_VAL || (size > 0 && size < 0x1p-26 * error)
-                                              : error > 0;
+    return IsInexact(estimate.type()) ? error == HUGE_VAL || (size > 0 && size < 0x1p-26 * error) : error > 0;
   });
 }
 
@@ -40,9 +42,13 @@ AllowedOutputs::AllowedOutputs(Module module, const std::vector<Literal>& argume
       limits_(limits) {
   std::vector<OutputEvidence> evidence;
   const std::vector<Shape> shapes = module_.entry->Signature().ResultArrays();
+  double elements = 0;
+  for (const Shape& shape : shapes) elements += static_cast<double>(shape.element_count());
   for (const OutputPath& path : PathsOfOutputs(module_)) {
     const size_t output = evidence.size();
-    evidence.push_back({.path = path, .margins = plan_.margins});
+    const bool sums_early = plan_.sums_early && elements > kMostElementsOfWholeRuns;
+    evidence.push_back(
+        {.path = path, .runs = {reference_.Output(output), sums_early}, .margins = plan_.margins});
     sets_.emplace_back(reference_.Output(output), path);
     orders_.emplace_back(reference_.Output(output));
     if (plan_.margins.rows > 0) quiet_.emplace_back(shapes[output]);
@@ -55,12 +61,13 @@ AllowedOutputs::AllowedOutputs(Module module, const std::vector<Literal>& argume
   if (!plan_.proves_bound && plan_.can_afford_bound && samples_may_miss) Prove(evidence);
   Stage stage("setting limits", std::ssize(evidence));
   for (size_t o = 0; o < evidence.size(); ++o) {
-    if (!reference_.errors.empty()) evidence[o].reference_errors = &reference_.errors[o];
+    if (!reference_.errors[o].empty()) evidence[o].reference_errors = &reference_.errors[o];
     if (bound_ == nullptr && plan_.met_open_result) evidence[o].met_elusive_step = true;
     outputs_.emplace_back(reference_.Output(o), std::move(evidence[o]), sets_[o],
                           [&] { return ConstantsOf(o); });
     stage.Advance();
   }
+  if (elements > kMostElementsOfWholeRuns) FreeSpareBuffers();
 }
 
 void AllowedOutputs::Prove(std::vector<OutputEvidence>& evidence) {
@@ -103,6 +110,7 @@ void AllowedOutputs::RunSamples(std::vector<OutputEvidence>& evidence) {
   const bool stresses =
       AnyPathHas(evidence, &OutputPath::jumps) || (probes_kinks && AnyPathHas(evidence, &OutputPath::kinks));
   const int stress_runs = stresses && !plan_.margins.is_first_look ? std::max(6, samples / 3 * 2) : 0;
+  PackedErrors errors;
   Stage stage("conforming executions", samples + stress_runs);
   for (int run = 0; run < samples + stress_runs; ++run, stage.Advance()) {
     const bool stressed = run >= samples;
@@ -112,20 +120,22 @@ void AllowedOutputs::RunSamples(std::vector<OutputEvidence>& evidence) {
       for (size_t o = 0; o < quiet_.size(); ++o) quiet_[o].Add(sample->outputs[o], style);
       for (auto& [o, rows] : logits_) rows.Add(sample->outputs[o]);
     }
-    bool doubts_reference = false;
+    Dims doubted;
     for (size_t o = 0; o < evidence.size() && sample; ++o) {
       OutputEvidence& each = evidence[o];
       if (stressed && !each.path.jumps && !(each.path.kinks && probes_kinks)) continue;
       const double weight = !stressed ? 1 : each.path.jumps ? kWeightOfFlips : kWeightBehindKinks;
       Literal values = std::exchange(sample->outputs[o], {});
       if (each.path.chooses) values = orders_[o].Learn(std::move(values));
-      each.runs.push_back(PackErrors(reference_.Output(o), values, weight));
+      PackErrors(reference_.Output(o), values, weight, errors);
+      if (plan_.measure_reference && reference_.errors[o].empty() && MayBeNoise(reference_.Output(o), errors))
+        doubted.push_back(static_cast<int64_t>(o));
+      each.runs.Add(errors);
       sets_[o].Add(values);
       each.samples += stressed ? 0 : 1;
       each.met_elusive_step |= sample->met_elusive_step && !stressed;
-      doubts_reference |= plan_.measure_reference && MayBeNoise(reference_.Output(o), each.runs.back());
     }
-    if (doubts_reference) std::exchange(plan_.measure_reference, {})();
+    if (!doubted.empty() && !plan_.measure_reference(doubted)) plan_.measure_reference = {};
   }
 }
 

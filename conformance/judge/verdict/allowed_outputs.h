@@ -20,8 +20,10 @@ struct EvidencePlan {
   bool met_open_result = false;  // which only the bound can judge
   bool is_deep = false;
   Margins margins;
-  // If the error of an estimate is not yet measured. It is called where the samples leave it in doubt.
-  std::function<void()> measure_reference;
+  bool sums_early = false;  // large outputs may, as RunErrors says
+  // It is called for the outputs of an estimate that are not yet measured, and that the samples leave in
+  // doubt.
+  std::function<bool(const Dims&)> measure_reference;
 };
 
 class AllowedOutputs {
@@ -40,6 +42,9 @@ class AllowedOutputs {
   // Null if the program is too large for one.
   const ProvenBound* bound() const { return bound_.get(); }
   const OutputLimits& limits_of(size_t output) const { return outputs_[output]; }
+
+  // Whether summing early has loosened a limit.
+  bool has_loose_sums() const { return std::ranges::any_of(outputs_, &OutputLimits::has_loose_sums); }
 
   // With the elements whose order is free put into the reference's.
   std::vector<Literal> InOrderOfReference(std::vector<Literal> answers) const;

@@ -92,10 +92,11 @@ Dims AnswerSets::Unexplained(const Literal& answer, const std::function<bool(int
 Dims FreeOrder::Match(const Literal& values, const std::vector<bool>& may_move) const {
   const int64_t length = values.dims().back();
   Dims order = Sequence(values.size());
+  const Literal rounded = exact_.Rounded();
   std::vector<std::complex<long double>> given;
   for (int64_t i = 0; i < values.size(); ++i) given.emplace_back(values.complex(i));
   for (int64_t i = 0; i < values.size(); ++i) {
-    const auto distance = [&, exact = std::complex<long double>(exact_.rounded.complex(i))](int64_t j) {
+    const auto distance = [&, exact = std::complex<long double>(rounded.complex(i))](int64_t j) {
       const std::complex<long double> gap = given[order[j]] - exact;
       return gap.real() * gap.real() + gap.imag() * gap.imag();
     };

@@ -13,9 +13,7 @@ namespace hloracle {
 class AnswerSets {
  public:
   AnswerSets(const ExactOutput& exact, const OutputPath& path)
-      : exact_(exact),
-        is_amount_(path.quantises),
-        is_discrete_(path.jumps || !IsInexact(exact.rounded.type())) {}
+      : exact_(exact), is_amount_(path.quantises), is_discrete_(path.jumps || !IsInexact(exact.type())) {}
 
   void Add(const Literal& run);
   bool empty() const { return sets_.empty(); }

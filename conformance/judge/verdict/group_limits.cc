@@ -98,24 +98,35 @@ double FactorForFewSamples(int samples, double tests) {
   return std::pow(moment * tests / kFalseAlarmChance, 1.0 / samples);
 }
 
-GroupLimits::GroupLimits(Dims dims, const std::vector<PackedErrors>& runs, int samples,
-                         const Margins& margins)
-    : dims_(std::move(dims)), groupings_(GroupingsOf(dims_)) {
-  PackedError largest = Packed(DBL_MIN);
-  for (const PackedErrors& run : runs) {
-    for (const PackedError error : run) largest = std::max(largest, WithoutSign(error));
-  }
-  scale_ = 1 / std::min(Unpacked(largest), 0x1p1000);
-  std::vector<std::vector<std::vector<double>>> sums(runs.size());
-  ParallelFor(std::ssize(runs), Product(dims_) < 1 << 16 ? std::ssize(runs) : 1,
+GroupSquares::GroupSquares(const Dims& dims, const PackedErrors& errors, double scale)
+    : scale(scale), groupings(GroupingsOf(dims)), sums(groupings.size()) {
+  const int64_t first = groupings.size() > 1 ? 1 : 0;
+  ParallelFor(std::ssize(sums) - first, errors.size() < 1 << 16 ? std::ssize(sums) : 1,
               [&](int64_t begin, int64_t end) {
-                for (int64_t r = begin; r < end; ++r) sums[r] = SquaresByGroup(runs[r]);
+                for (int64_t g = first + begin; g < first + end; ++g)
+                  sums[g] = SumSquares(errors, groupings[g], scale);
               });
+  if (first == 1) sums[0] = {std::reduce(sums[1].begin(), sums[1].end())};
+}
+
+void GroupSquares::Add(int64_t element, PackedError error) {
+  const double scaled = Unpacked(error) * scale;
+  for (size_t g = 0; g < sums.size(); ++g)
+    sums[g][g == 0 ? 0 : groupings[g].GroupOf(element)] += scaled * scaled;
+}
+
+GroupLimits::GroupLimits(Dims dims, std::vector<RunSummary> runs, int samples, const Margins& margins)
+    : dims_(std::move(dims)) {
+  for (const RunSummary& run : runs) scale_ = std::min(scale_, run.squares.scale);
   // An answer that fails as another program's is judged as an execution too, and that allows for few samples.
   factor_ = std::max(margins.rms, margins.is_other ? 0 : WholeFactor(runs, samples));
-  for (size_t g = 0; g < groupings_.size(); ++g) {
+  for (size_t g = 0; g < runs[0].squares.sums.size(); ++g) {
     WorstTwo worst;
-    for (const auto& of_run : sums) worst.Add(of_run[g]);
+    for (RunSummary& run : runs) {
+      const double ratio = scale_ / run.squares.scale;
+      for (double& sum : run.squares.sums[g]) sum = sum * ratio * ratio;
+      worst.Add(run.squares.sums[g]);
+    }
     if (margins.is_first_look) worst.second = worst.first;
     limits_.push_back(g == 0 ? std::vector{factor_ * factor_ * worst.first[0]}
                              : LimitsOfGroups(worst, factor_, samples));
@@ -124,15 +135,14 @@ GroupLimits::GroupLimits(Dims dims, const std::vector<PackedErrors>& runs, int s
 
 // The more independent errors an output has, the less its RMS error varies. In ν dimensions, the median of
 // the squared cosine between two runs is about 0.45/ν.
-double GroupLimits::WholeFactor(const std::vector<PackedErrors>& runs, int samples) const {
-  const size_t step = (runs[0].size() >> 16) | 1;
+double GroupLimits::WholeFactor(const std::vector<RunSummary>& runs, int samples) const {
   std::vector<double> cosines{};
   for (int r = 1; r < samples; ++r) {
     double across = 0;
     std::array squares{DBL_MIN, DBL_MIN};
-    for (size_t i = 0; i < runs[r].size(); i += step) {
-      const double a = Unpacked(runs[r - 1][i]) * scale_;
-      const double b = Unpacked(runs[r][i]) * scale_;
+    for (size_t i = 0; i < runs[r].some.size(); ++i) {
+      const double a = Unpacked(runs[r - 1].some[i]) * scale_;
+      const double b = Unpacked(runs[r].some[i]) * scale_;
       across += a * b;
       squares = {squares[0] + a * a, squares[1] + b * b};
     }
@@ -140,14 +150,6 @@ double GroupLimits::WholeFactor(const std::vector<PackedErrors>& runs, int sampl
   }
   const double dimensions = cosines.empty() ? 1 : std::max(1.0, 0.45 / MedianOf(cosines));
   return std::pow(FactorForFewSamples(samples, 1), 1 / std::sqrt(dimensions));
-}
-
-std::vector<std::vector<double>> GroupLimits::SquaresByGroup(const PackedErrors& errors) const {
-  std::vector<std::vector<double>> sums(1);
-  for (size_t g = 1; g < groupings_.size(); ++g) sums.push_back(SumSquares(errors, groupings_[g], scale_));
-  sums[0] = sums.size() > 1 ? std::vector{std::reduce(sums[1].begin(), sums[1].end())}
-                            : SumSquares(errors, groupings_[0], scale_);
-  return sums;
 }
 
 std::string GroupLimits::PlaceOf(const Grouping& grouping, int64_t group) const {
@@ -162,13 +164,13 @@ std::string GroupLimits::PlaceOf(const Grouping& grouping, int64_t group) const 
 }
 
 std::optional<GroupExcess> GroupLimits::Test(const PackedErrors& errors) const {
-  const std::vector<std::vector<double>> sums = SquaresByGroup(errors);
-  GroupExcess worst{std::sqrt(sums[0][0] / limits_[0][0]), groupings_[0], 0};
+  const auto [scale, groupings, sums] = GroupSquares(dims_, errors, scale_);
+  GroupExcess worst{std::sqrt(sums[0][0] / limits_[0][0]), groupings[0], 0};
   if (worst.ratio > 1) return worst;
-  for (size_t g = 1; g < groupings_.size(); ++g) {
-    for (int64_t group = 0; group < groupings_[g].count; ++group) {
+  for (size_t g = 1; g < groupings.size(); ++g) {
+    for (int64_t group = 0; group < groupings[g].count; ++group) {
       const double ratio = std::sqrt(sums[g][group] / limits_[g][group]);
-      if (ratio > worst.ratio) worst = {ratio, groupings_[g], group};
+      if (ratio > worst.ratio) worst = {ratio, groupings[g], group};
     }
   }
   if (worst.ratio <= 1) return std::nullopt;

@@ -2,6 +2,7 @@
 // of samples. A fault that is confined to one of those hides in the whole, and stands out there.
 #pragma once
 
+#include <cfloat>
 #include <optional>
 #include <string>
 
@@ -28,11 +29,31 @@ struct GroupExcess {
   std::string place;  // "[5,:]", or empty for the whole output
 };
 
+// For each grouping of an output, the sum of the squared errors of each group. The first has one group.
+struct GroupSquares {
+  // No error is infinite. They are multiplied by the scale, which keeps their squares within the range of a
+  // double.
+  GroupSquares(const Dims& dims, const PackedErrors& errors, double scale);
+  // A scale for errors up to this.
+  static double ScaleFor(PackedError largest) { return 1 / std::clamp(Unpacked(largest), DBL_MIN, 0x1p1000); }
+
+  void Add(int64_t element, PackedError error);
+
+  double scale;
+  std::vector<Grouping> groupings;
+  std::vector<std::vector<double>> sums;
+};
+
+// What is left of the errors of one run. Those that take no part are zero.
+struct RunSummary {
+  GroupSquares squares;
+  PackedErrors some;  // evenly spread
+};
+
 class GroupLimits {
  public:
-  // The first `samples` runs are of conforming executions, and the rest only raise the limits. In all of
-  // them, the elements that take no part are zero, and none is infinite.
-  GroupLimits(Dims dims, const std::vector<PackedErrors>& runs, int samples, const Margins& margins);
+  // The first `samples` runs are of conforming executions, and the rest only raise the limits.
+  GroupLimits(Dims dims, std::vector<RunSummary> runs, int samples, const Margins& margins);
 
   // The limit on the sum of squared errors of the whole output.
   long double squares() const { return static_cast<long double>(limits_[0][0]) / scale_ / scale_; }
@@ -43,15 +64,12 @@ class GroupLimits {
   std::optional<GroupExcess> Test(const PackedErrors& errors) const;
 
  private:
-  // For each grouping, the scaled sum of squares of each group.
-  std::vector<std::vector<double>> SquaresByGroup(const PackedErrors& errors) const;
-  double WholeFactor(const std::vector<PackedErrors>& runs, int samples) const;
+  double WholeFactor(const std::vector<RunSummary>& runs, int samples) const;
   std::string PlaceOf(const Grouping& grouping, int64_t group) const;
 
   Dims dims_;
-  double scale_ = 1;  // keeps the squares within the range of a double
+  double scale_ = HUGE_VAL;  // as in GroupSquares
   double factor_ = kRmsFactor;
-  std::vector<Grouping> groupings_;  // the first has one group
   std::vector<std::vector<double>> limits_;
 };
 

@@ -70,6 +70,10 @@ Judge::Judge(const Module& module, std::vector<Literal> arguments, OracleOptions
 
 Judge::~Judge() = default;
 
+void Judge::Forget() {
+  state_ = std::make_unique<State>(State{.will_be_partitioned = state_->will_be_partitioned});
+}
+
 double Judge::Share(double cost) const { return cost / (kCheapInIntervals * judging_.effort); }
 
 const OracleResult& Judge::exact() {
@@ -110,12 +114,14 @@ std::optional<Reference> Judge::EstimateInF64() {
   const bool may_wait = judging_.reference == ReferenceChoice::kAuto &&
                         Share(state_->survey->work.oracle) > kAffordable && judging_.effort == 1 &&
                         std::ranges::all_of(module_.AllInstructions(), IsNarrowAndPlain);
-  if (!may_wait && !Measure(estimate)) return std::nullopt;
+  if (may_wait) SaveRoom(estimate);
+  if (!may_wait && !Measure(estimate, Sequence(std::ssize(estimate.wide)))) return std::nullopt;
   return estimate;
 }
 
-bool Judge::Measure(Reference& estimate) const {
-  return MeasureEstimate(estimate, module_, arguments_, state_->survey->work.WithSlack(options_.limits));
+bool Judge::Measure(Reference& estimate, const Dims& outputs) const {
+  return MeasureEstimate(estimate, outputs, module_, arguments_,
+                         state_->survey->work.WithSlack(options_.limits));
 }
 
 std::optional<Reference> Judge::EstimateInPairs() {
@@ -157,7 +163,8 @@ bool Judge::IsWideRunEnough() const {
 }
 
 void Judge::OfferUnrounded(WideRun run) {
-  if (IsWideRunEnough()) state_->unrounded = WideReference(module_, std::exchange(run.outputs, {}));
+  if (IsWideRunEnough())
+    SaveRoom(state_->unrounded.emplace(WideReference(module_, std::exchange(run.outputs, {}))));
   state_->unrounded_survey = std::move(run);
 }
 
@@ -224,6 +231,7 @@ EvidencePlan Judge::PlanEvidence(const Margins& margins) const {
 const AllowedOutputs& Judge::Allowed(const Contract& contract, std::string_view level,
                                      const Margins& margins) {
   State& state = *state_;
+  bool sums_early = true;
   while (!state.allowed || state.allowed->contract() != contract || state.level != level ||
          state.allowed->plan().margins != margins) {
     state.allowed.reset();
@@ -233,20 +241,28 @@ const AllowedOutputs& Judge::Allowed(const Contract& contract, std::string_view 
       AllowMovesByAdding(judged, arguments_);
     NarrowOperands(judged, margins.operands);
     EvidencePlan plan = PlanEvidence(margins);
-    if (!margins.is_other && chosen.kind == ReferenceKind::kEstimated && chosen.errors.empty())
-      plan.measure_reference = [this] { Measure(*state_->reference); };
+    if (!margins.is_other && chosen.kind == ReferenceKind::kEstimated)
+      plan.measure_reference = [this](const Dims& outputs) { return Measure(*state_->reference, outputs); };
+    plan.sums_early = sums_early && !plan.can_afford_bound;
     state.allowed = std::make_unique<AllowedOutputs>(std::move(judged), arguments_, contract, chosen, plan,
                                                      options_.limits);
     state.level = level;
-    if (margins.is_other || ReferenceDecides()) break;
+    const bool decides = margins.is_other || ReferenceDecides();
+    sums_early = !state.allowed->has_loose_sums();
+    if (decides && sums_early) break;
     state.allowed.reset();
-    state.reference.reset();
+    if (!decides) state.reference.reset();
   }
   return *state.allowed;
 }
 
 Result Judge::Assess(const std::vector<Literal>& outputs, const Contract& contract, std::string_view level,
                      const Margins& margins) {
+  // Its run needs the most memory, so it comes before the limits are held.
+  if (judging_.effort == 1 && !margins.is_other) {
+    reference();
+    unrounded();
+  }
   const Reference& judged_by = Allowed(contract, level, margins).reference();
   // A piece of a program is given operands that are rounded already, and its bits are not shown.
   return DecideVerdicts(*state_->allowed, judging_.effort == 1 ? unrounded() : judged_by, outputs, judging_);

@@ -49,6 +49,9 @@ class Judge {
   const std::vector<Literal>& arguments() const { return arguments_; }
   const OracleOptions& options() const { return options_; }
   const JudgeOptions& judging() const { return judging_; }
+  // After a call was cut short, and may have left a reference half made.
+  void Forget();
+
   // The oracle's result, whatever it costs.
   const OracleResult& exact();
   const Reference& reference();
@@ -76,7 +79,7 @@ class Judge {
   double Share(double cost) const;
   std::optional<Reference> CheapOracle();
   std::optional<Reference> EstimateInF64();
-  bool Measure(Reference& estimate) const;
+  bool Measure(Reference& estimate, const Dims& outputs) const;
   std::optional<Reference> EstimateInPairs();
   std::optional<Reference> EstimateIn128Bits();
   std::optional<Reference> OracleAtAnyCost();

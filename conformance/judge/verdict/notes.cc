@@ -32,16 +32,18 @@ int64_t CountFlushes(const AllowedOutputs& allowed, size_t output, const Literal
 
 int64_t CountUncertified(const ExactOutput& exact) {
   int64_t count = 0;
-  for (int64_t i = 0; i < exact.rounded.size(); ++i) count += exact.is_certified(i) ? 0 : 1;
+  for (int64_t i = 0; i < exact.size(); ++i) count += exact.is_certified(i) ? 0 : 1;
   return count;
 }
 
 Note NoteOnEstimate(const AllowedOutputs& allowed) {
   double error = 0;
-  for (size_t o = 0; o < allowed.reference().wide.size(); ++o)
+  for (size_t o = 0; o < allowed.reference().wide.size(); ++o) {
     error = std::max(error, allowed.limits_of(o).coverage().relative_reference_error);
+    if (allowed.reference().errors[o].empty() && allowed.reference().wide[o].size() > 0) error = HUGE_VAL;
+  }
   const int64_t bits = allowed.reference().result.bits;
-  return {Note::kEstimated, error > 0 ? static_cast<int64_t>(-std::log2(error)) : 0,
+  return {Note::kEstimated, error > 0 && error < HUGE_VAL ? static_cast<int64_t>(-std::log2(error)) : 0,
           bits == 0              ? "f64"
           : bits == kBitsOfPairs ? "pairs of f64"
                                  : "128 bits"};

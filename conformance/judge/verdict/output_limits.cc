@@ -6,26 +6,14 @@
 namespace hloracle {
 namespace {
 
-// Of the errors that are not zero.
-PackedError QuantileOf(const PackedErrors& errors, double share) {
-  PackedErrors some;
-  for (size_t i = 0; i < errors.size(); i += (errors.size() >> 16) | 1) {
-    if (errors[i] != 0) some.push_back(WithoutSign(errors[i]));
-  }
-  if (some.empty()) return 0;
-  const auto place = some.begin() + static_cast<ptrdiff_t>(share * static_cast<double>(some.size() - 1));
-  std::nth_element(some.begin(), place, some.end());
-  return *place;
-}
-
 // No limit is below correct rounding at its worst, or the reference's own error. Behind a kink that no stress
 // run has probed, an element may be exact in every sample by luck, so a typical error is a floor too.
 PackedErrors LeastErrors(const ExactOutput& exact, const FloatGrid& grid, const OutputEvidence& evidence) {
   PackedErrors least =
-      evidence.reference_errors != nullptr ? *evidence.reference_errors : PackedErrors(exact.rounded.size());
-  if (!evidence.path.rounds || !IsInexact(exact.rounded.type())) return least;
-  const bool unprobed = evidence.path.kinks && std::ssize(evidence.runs) == evidence.samples;
-  const double typical = unprobed ? Unpacked(QuantileOf(evidence.runs[0], 0.5)) / 2 : 0;
+      evidence.reference_errors != nullptr ? *evidence.reference_errors : PackedErrors(exact.size());
+  if (!evidence.path.rounds || !IsInexact(exact.type())) return least;
+  const bool unprobed = evidence.path.kinks && evidence.runs.count() == evidence.samples;
+  const double typical = unprobed ? Unpacked(evidence.runs.median_of_first()) / 2 : 0;
   const PackedError floor = std::max<PackedError>(Packed(typical < HUGE_VAL ? typical : 0), 1);
   TotalBySizes(exact, [&](int64_t first, int64_t count, const double* sizes, auto& /*total*/) {
     ForEachLane(count, [=, own = &least[first]](int64_t j) {
@@ -57,17 +45,19 @@ struct OutputLimits::LimitBlock {
 OutputLimits::OutputLimits(const ExactOutput& exact, OutputEvidence evidence, const AnswerSets& sets,
                            const FindConstants& find_constants)
     : exact_(exact),
-      grid_(FormatOf(IsInexact(exact.rounded.type()) ? exact.rounded.type() : Type::kF64)),
+      grid_(FormatOf(IsInexact(exact.type()) ? exact.type() : Type::kF64)),
       sets_(sets),
       proven_(std::move(evidence.proven)),
-      sampled_(exact.rounded.size()),
-      worst_(exact.rounded.size()),
-      roles_(exact.rounded.size()) {
+      sampled_(std::move(evidence.runs.sampled)),
+      worst_(std::move(evidence.runs.worst)),
+      roles_(exact.size()) {
   if (roles_.empty()) return;
   if (evidence.samples > 0) {
     PackedErrors least = LeastErrors(exact_, grid_, evidence);
     ReadSamples(evidence, least);
-    evidence.runs.push_back(std::move(least));
+    evidence.runs.AddFloor(std::move(least));
+  } else {
+    std::ranges::fill(sampled_, Sampled::kNothing);  // Stress runs alone say nothing.
   }
   if (const double least_fill = LeastSizeOfFill(exact_); least_fill < HUGE_VAL) {
     TotalBySizes(exact_, [&](int64_t first, int64_t count, const double* sizes, auto& /*total*/) {
@@ -90,8 +80,9 @@ OutputLimits::OutputLimits(const ExactOutput& exact, OutputEvidence evidence, co
   if (evidence.path.chooses && !mostly_checked) std::ranges::fill(sampled_, Sampled::kNothing);
   if (!IsInexact(scale_.type)) return;
   if (evidence.samples > 0 && mostly_checked) {
-    for (PackedErrors& run : evidence.runs) KeepSummed(run);
-    groups_.emplace(exact_.rounded.dims(), evidence.runs, evidence.samples, evidence.margins);
+    std::vector<RunSummary> runs = evidence.runs.Summarise(
+        [&](int64_t i) { return IsSummed(i); }, [&](PackedErrors& run) { KeepSummed(run); }, has_loose_sums_);
+    groups_.emplace(exact_.dims(), std::move(runs), evidence.samples, evidence.margins);
   }
   MeasureCoverage(evidence.reference_errors);
 }
@@ -107,22 +98,9 @@ void OutputLimits::KeepSummed(PackedErrors& errors) const {
 
 void OutputLimits::ReadSamples(const OutputEvidence& evidence, const PackedErrors& least) {
   ForEachBlock(std::ssize(worst_), [&](int64_t first, int64_t count) {
-    std::array<PackedError, kBlockLength> largest{};
-    PackedError* const any = largest.data();
-    PackedError* const worst = &worst_[first];
     Sampled* const sampled = &sampled_[first];
-    std::copy_n(&least[first], count, worst);
-    for (const PackedErrors& run : evidence.runs) {
-      ForEachLane(count, [=, errors = &run[first]](int64_t j) {
-        const PackedError error = WithoutSign(errors[j]);
-        any[j] = std::max(any[j], error);
-        worst[j] = std::max<PackedError>(worst[j], error < kPackedInfinity ? error : 0);
-      });
-    }
-    ForEachLane(count, [=](int64_t j) {
-      sampled[j] = any[j] >= kPackedInfinity ? Sampled::kNonfinite
-                   : any[j] == 0             ? Sampled::kExact
-                                             : Sampled::kScattered;
+    ForEachLane(count, [worst = &worst_[first], floor = &least[first]](int64_t j) {
+      worst[j] = std::max<PackedError>(+worst[j], +floor[j]);
     });
     const bool is_plain =
         proven_.empty() && !evidence.met_elusive_step && exact_.is_certified() && sets_.empty();
@@ -166,7 +144,7 @@ void OutputLimits::LimitsOf(int64_t first, int64_t count, const double* sizes, c
 }
 
 OutputScale OutputLimits::MeasureScale(const OutputEvidence& evidence) const {
-  OutputScale scale{.type = exact_.rounded.type(), .is_amount = evidence.path.quantises};
+  OutputScale scale{.type = exact_.type(), .is_amount = evidence.path.quantises};
   const int samples = evidence.margins.is_first_look ? kFewestSamples : evidence.samples;
   if (evidence.samples > 0)
     scale.factor = std::max(evidence.margins.element, FactorForFewSamples(samples, roles_.size()));
@@ -192,7 +170,7 @@ OutputScale OutputLimits::MeasureScale(const OutputEvidence& evidence) const {
   if (!evidence.path.jumps || scale.rms == 0) return scale;
   // An element that a comparison may flip would otherwise set the limit for all the rest.
   PackedErrors relative;
-  for (int64_t i = 0; i < std::ssize(roles_); i += (std::ssize(roles_) >> 16) | 1) {
+  for (int64_t i = 0; i < std::ssize(roles_); i += StepOfSome(roles_.size())) {
     double size = 0;
     exact_.Sizes(i, 1, &size);
     LimitBlock limit;
@@ -304,7 +282,8 @@ Dims OutputLimits::Unexplained(const Literal& values) const {
 UntypicalErrors OutputLimits::Test(const Literal& values) const {
   UntypicalErrors found{Unexplained(values)};
   if (scale_.factor == 0 || !IsInexact(values.type())) return found;
-  PackedErrors errors = PackErrors(exact_, values);
+  PackedErrors errors;
+  PackErrors(exact_, values, 1, errors);
   std::mutex mutex;
   ForEachBlock(values.size(), [&](int64_t first, int64_t count) {
     const auto is_large = [own = &errors[first], worst = &worst_[first]](int64_t j) -> int64_t {

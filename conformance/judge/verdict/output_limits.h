@@ -11,6 +11,7 @@
 #include "conformance/judge/verdict/element_limit.h"
 #include "conformance/judge/verdict/group_limits.h"
 #include "conformance/judge/verdict/proven_elements.h"
+#include "conformance/judge/verdict/run_errors.h"
 
 namespace hloracle {
 
@@ -18,7 +19,7 @@ namespace hloracle {
 struct OutputEvidence {
   OutputPath path;
   std::vector<ProvenElement> proven;  // empty without a bound
-  std::vector<PackedErrors> runs;     // the samples, and then the stress runs
+  RunErrors runs;                     // the samples, and then the stress runs
   int samples = 0;
   bool met_elusive_step = false;
   const PackedErrors* reference_errors = nullptr;
@@ -57,6 +58,7 @@ class OutputLimits {
   bool IsUnchecked(int64_t element) const { return roles_[element] > Role::kConstant; }
   bool IsSummed(int64_t element) const { return hloracle::IsSummed(roles_[element], sampled_[element]); }
   bool tests_rms() const { return groups_.has_value(); }
+  bool has_loose_sums() const { return has_loose_sums_; }
 
   // The elements that are none of the answers that they may have.
   Dims Unexplained(const Literal& values) const;
@@ -78,11 +80,12 @@ class OutputLimits {
   FloatGrid grid_;
   const AnswerSets& sets_;
   std::vector<ProvenElement> proven_;
-  std::vector<Sampled> sampled_;
+  BufferVector<Sampled> sampled_;
   PackedErrors worst_;  // finite, of any run
-  std::vector<Role> roles_;
+  BufferVector<Role> roles_;
   OutputScale scale_;
   std::optional<GroupLimits> groups_;
+  bool has_loose_sums_ = false;
   Coverage coverage_;
 };
 

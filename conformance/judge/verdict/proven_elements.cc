@@ -7,7 +7,7 @@ namespace hloracle {
 namespace {
 
 long double RadiusOfPart(const AllowedSet& set, const ExactOutput& exact, int64_t part) {
-  const Type type = exact.rounded.type();
+  const Type type = exact.type();
   if (set.is_anything) return set.choice_width;
   if (set.low > set.high) return 0;
   const long double width = std::min(set.high - set.low, set.choice_width);
@@ -17,7 +17,7 @@ long double RadiusOfPart(const AllowedSet& set, const ExactOutput& exact, int64_
   const long double most = FormatOf(type).max();
   if (!FormatOf(type).has_sign() && set.high <= 0 && std::isnan(RoundTo(FormatOf(type), set.high))) return 0;
   // At the edge of the range, the largest numbers may stand for an infinity.
-  if (!std::isfinite(exact.rounded.real(part)) || !std::isfinite(value))
+  if (!std::isfinite(exact.RoundedAt(part)) || !std::isfinite(value))
     return set.low > most / 2 || set.high < -most / 2 ? 0 : HUGE_VALL;
   const long double nearest = std::clamp(value, -most, most);
   return std::max(std::abs(set.high - nearest), std::abs(nearest - set.low));
@@ -27,9 +27,9 @@ long double RadiusOfPart(const AllowedSet& set, const ExactOutput& exact, int64_
 
 std::vector<ProvenElement> ProvenElementsOf(const ProvenBound& bound, size_t output,
                                             const ExactOutput& exact) {
-  const Type type = exact.rounded.type();
-  std::vector<ProvenElement> elements(exact.rounded.size());
-  ParallelWithMpfr(exact.rounded.size(), 4096, [&](int64_t begin, int64_t end) {
+  const Type type = exact.type();
+  std::vector<ProvenElement> elements(exact.size());
+  ParallelWithMpfr(exact.size(), 4096, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       ProvenElement& element = elements[i];
       long double radius = 0;
@@ -41,7 +41,7 @@ std::vector<ProvenElement> ProvenElementsOf(const ProvenBound& bound, size_t out
         element.may_elude_samples |= set.may_elude_samples;
         element.eludes_samples |= set.eludes_samples;
         element.may_be_flushed |= set.may_be_flushed;
-        element.may_leave_range |= set.has_nonfinite && std::isfinite(exact.rounded.real(part));
+        element.may_leave_range |= set.has_nonfinite && std::isfinite(exact.RoundedAt(part));
       }
       const long double spacing = exact.Spacing(i);
       element.radius = static_cast<double>(radius);

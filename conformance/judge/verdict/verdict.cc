@@ -99,7 +99,7 @@ JudgedOutput JudgeOutput(const OutputLimits& limits, const ExactOutput& exact, c
       result.verdict == Verdict::kPass && coverage.checked + coverage.constant < values.size();
   std::vector<bool> left_out = has_unchecked ? std::vector<bool>(values.size()) : std::move(open);
   for (int64_t i = 0; has_unchecked && i < values.size(); ++i) left_out[i] = limits.IsUnchecked(i);
-  if (result.correct_bits && (has_unchecked || &unrounded.rounded != &exact.rounded))
+  if (result.correct_bits && (has_unchecked || !unrounded.Is(exact)))
     result.correct_bits = MeasureErrors(unrounded, values, left_out).correct_bits();
   return judged;
 }

@@ -38,11 +38,11 @@ std::string ExplainedLoss(const Shortfall& shortfall, Backend& backend, CheckOpt
 std::string WhatLimitsBits(const Shortfall& shortfall, const ExactOutput& exact, Backend& backend,
                            const CheckOptions& check) {
   const size_t output = shortfall.output;
-  const Type type = exact.rounded.type();
+  const Type type = exact.type();
   if (!IsInexact(type))
     return fmt::format("out{} is of {}, and has a wrong element in every choice that was run", output,
                        Name(type));
-  const double in_type = CorrectBits(exact, exact.rounded).value_or(64);
+  const double in_type = CorrectBits(exact, exact.Rounded()).value_or(64);
   if (in_type < shortfall.bits) {
     return fmt::format("out{} is of {}, in which even its exact value has only {} bits", output, Name(type),
                        CheckedBitsText(in_type));

@@ -121,7 +121,8 @@ GroupSensitivity MeasureNarrowGroup(Judge& judge, const ErrorMeter& meter, const
       std::vector<Literal> outputs = RunWide(module, judge.arguments(), limits).outputs;
       std::vector<Literal> base = judge.unrounded().wide;
       for (size_t o = 0; o < base.size(); ++o) {
-        if (base[o].type() != outputs[o].type()) base[o] = judge.unrounded().result.outputs[o];
+        if (!IsFloat(outputs[o].type()) && base[o].type() != outputs[o].type())
+          base[o] = judge.unrounded().Output(o).Rounded();
       }
       return meter.Between(base, outputs);
     } catch (const LimitError&) {

@@ -13,9 +13,9 @@ double BitsOf(std::span<const double> errors) { return BitsOf(*std::ranges::max_
 
 ErrorMeter::ErrorMeter(const Reference& reference, double bits)
     : reference_(reference), per_wrong_integer_(2 * std::exp2(-2 * bits)) {
-  for (size_t o = 0; o < reference.result.outputs.size(); ++o) {
+  for (size_t o = 0; o < reference.wide.size(); ++o) {
     has_size_.push_back(is_integer(o) ? exact(o).size() > 0
-                                      : MeasureErrors(reference.Output(o), exact(o)).exact_squares > 0);
+                                      : MeasureErrors(exact(o), exact(o).Rounded()).exact_squares > 0);
   }
 }
 
@@ -23,7 +23,7 @@ double ErrorMeter::OfOutput(const ExactOutput& exact, size_t output, const Liter
   if (is_integer(output)) {
     int64_t wrong = 0;
     for (int64_t i = 0; i < values.size(); ++i)
-      wrong += exact.is_certified(i) && values.bits(i) != exact.rounded.bits(i) ? 1 : 0;
+      wrong += exact.is_certified(i) && exact.Distance(values, i) != 0 ? 1 : 0;
     return static_cast<double>(wrong) * per_wrong_integer_;
   }
   const ErrorFigures figures = MeasureErrors(exact, values);
@@ -39,7 +39,8 @@ OutputErrors ErrorMeter::Of(const std::vector<Literal>& values) const {
   for (size_t o = 0; o < outputs(); ++o) {
     if (values[o].type() != exact(o).type() || values[o].size() != exact(o).size()) {
       throw BackendError("output {} is {}, but the module returns {}", o,
-                         values[o].shape().ToStringWithoutLayout(), exact(o).shape().ToStringWithoutLayout());
+                         values[o].shape().ToStringWithoutLayout(),
+                         Shape(exact(o).type(), exact(o).dims()).ToStringWithoutLayout());
     }
     errors.push_back(OfOutput(reference_.Output(o), o, values[o]));
   }
@@ -47,11 +48,12 @@ OutputErrors ErrorMeter::Of(const std::vector<Literal>& values) const {
 }
 
 OutputErrors ErrorMeter::Between(const std::vector<Literal>& base, const std::vector<Literal>& values) const {
-  OracleResult as_exact{.outputs = base};
+  OracleResult as_exact;
   as_exact.unrounded.resize(outputs());
   as_exact.uncertified = reference_.result.uncertified;
   OutputErrors errors;
-  for (size_t o = 0; o < outputs(); ++o) errors.push_back(OfOutput({as_exact, o, &base[o]}, o, values[o]));
+  for (size_t o = 0; o < outputs(); ++o)
+    errors.push_back(OfOutput({as_exact, o, base[o], base[o].type()}, o, values[o]));
   return errors;
 }
 

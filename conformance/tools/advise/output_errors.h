@@ -22,7 +22,7 @@ class ErrorMeter {
   ErrorMeter(const Reference& reference, double bits);
 
   size_t outputs() const { return has_size_.size(); }
-  const Literal& exact(size_t output) const { return reference_.result.outputs[output]; }
+  ExactOutput exact(size_t output) const { return reference_.Output(output); }
   bool is_integer(size_t output) const { return !IsInexact(exact(output).type()); }
   // Not if it is empty, or of floats that are all zero or not finite.
   bool has_size(size_t output) const { return has_size_[output]; }

@@ -200,7 +200,8 @@ class Function(Program):
             raise Unsupported(
                 "PyTorch takes its precision from torch.backends; set it there, or name a backend"
             )
-        return self._device(self._refuse_hlo, self._own_answer())
+        answer = self._own_answer()
+        return self._device(self._refuse_hlo, lambda: answer)
 
     def _steps(self) -> _native.DeviceAnswer:
         compilers, watchers = self._trace.tracer.compilers, []
