@@ -79,9 +79,7 @@ void FoldTransposesOfDots(Computation& computation) {
 void FoldLayoutsIntoFlags(Module& module, Computation& computation) {
   Builder builder(module, computation);
   InstructionMap replacements;
-  std::vector<Instruction*> originals;  // the builder adds to the computation's own list
-  for (const auto& instruction : computation.instructions()) originals.push_back(instruction.get());
-  for (Instruction* original : originals) {
+  for (Instruction* original : computation.InstructionsSoFar()) {
     Instruction& instruction = *original;
     const auto by_rows = [](const Shape& shape) { return IsStorageOrder(shape, Sequence(shape.rank())); };
     if (instruction.opcode == Opcode::kDot && !by_rows(instruction.shape)) {

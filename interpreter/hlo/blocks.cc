@@ -118,6 +118,16 @@ void StoreBlock(const double* values, int64_t first, int64_t count, Literal& lit
   if (type == Type::kF32) return store(float{}, std::identity());
   if (type == Type::kF64) return store(double{}, std::identity());
   if (type == Type::kPred) return store(uint8_t{}, [](double value) { return value != 0 ? 1 : 0; });
+  const auto saturating = [&]<typename Word>(Word) {
+    store(Word{}, [](double value) {
+      using Range = std::numeric_limits<Word>;
+      return static_cast<int32_t>(std::isnan(value) ? 0
+                                                    : std::clamp<double>(value, Range::min(), Range::max()));
+    });
+  };
+  if (type == Type::kS8) return saturating(int8_t{});
+  if (type == Type::kU8) return saturating(uint8_t{});
+  if (type == Type::kS32) return saturating(int32_t{});
   if (type == Type::kBF16) {
     return store(uint16_t{}, [grid = Bf16Grid()](double value) {
       return std::bit_cast<uint32_t>(static_cast<float>(grid.Nearest(value))) >> 16;

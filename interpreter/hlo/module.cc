@@ -193,6 +193,12 @@ ProgramShape Computation::Signature() const {
   return signature;
 }
 
+std::vector<Instruction*> Computation::InstructionsSoFar() const {
+  std::vector<Instruction*> all;
+  for (const auto& instruction : instructions_) all.push_back(instruction.get());
+  return all;
+}
+
 UserMap Computation::Users() const {
   UserMap users;
   for (const auto& instruction : instructions_) {

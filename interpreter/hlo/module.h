@@ -68,6 +68,8 @@ class Computation {
   // Appends it. A name that is empty, used, or refused by XLA is replaced by a fresh one.
   Instruction* Add(Instruction instruction);
   const std::vector<std::unique_ptr<Instruction>>& instructions() const { return instructions_; }
+  // Those that it has now, for a loop that adds more.
+  std::vector<Instruction*> InstructionsSoFar() const;
   // Null if there is none of that name.
   Instruction* Find(std::string_view instruction_name) const;
   // By number. An edit may turn a parameter into another op, but not the reverse.

@@ -3,16 +3,17 @@
 #include <algorithm>
 #include <bit>
 
+#include "interpreter/hlo/blocks.h"
+#include "interpreter/numerics/double_gemm.h"
 #include "interpreter/numerics/interval.h"
+#include "interpreter/oracle/tiles.h"
 #include "interpreter/support/error.h"
 #include "interpreter/support/parallel.h"
 
 namespace hloracle {
 namespace {
 
-uint64_t Pattern(Type type, Integer value) {
-  return static_cast<uint64_t>(value) & ~uint64_t{0} >> (64 - BitWidth(type));
-}
+uint64_t Pattern(int width, uint64_t value) { return value & ~uint64_t{0} >> (64 - width); }
 
 // 1/base^n, truncated, for a negative exponent. Otherwise it wraps.
 Integer IntegerPowerOf(Integer base, Integer exponent) {
@@ -24,27 +25,29 @@ Integer IntegerPowerOf(Integer base, Integer exponent) {
   return result;
 }
 
-Integer Shift(Opcode opcode, Type type, Integer value, Integer amount) {
-  const int width = BitWidth(type);
-  const int places = static_cast<int>(std::min<uint64_t>(Pattern(type, amount), width));
-  const Integer pattern = Pattern(type, value);
+template <typename Number>
+Number Shift(Opcode opcode, int width, Number value, Number amount) {
+  const auto places = static_cast<int64_t>(std::min<uint64_t>(Pattern(width, amount), width));
+  const auto pattern = static_cast<Number>(Pattern(width, value));
   if (opcode == Opcode::kShiftLeft) return places == width ? 0 : pattern << places;
   if (opcode == Opcode::kShiftRightLogical) return pattern >> places;
   return (pattern - ((pattern >> (width - 1)) << width)) >> places;
 }
 
-Integer Unwrapped(const ScalarOp& op, Type type, Integer a, Integer b, Integer c) {
+// A Number has twice the width or more.
+template <typename Number>
+Number Unwrapped(const ScalarOp& op, int width, Number a, Number b, Number c) {
   using enum Opcode;
-  const auto product = static_cast<unsigned __int128>(a) * static_cast<unsigned __int128>(b);
   switch (op.opcode) {
     case kAdd:
       return a + b;
     case kSubtract:
       return a - b;
     case kMultiply:
-      return static_cast<uint64_t>(product);
+      return static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
     case kMulhi:
-      return static_cast<uint64_t>(product >> BitWidth(type));
+      return static_cast<uint64_t>(static_cast<unsigned __int128>(a) * static_cast<unsigned __int128>(b) >>
+                                   width);
     case kDivide:
       return b == 0 ? -1 : a / b;
     case kRemainder:
@@ -66,21 +69,21 @@ Integer Unwrapped(const ScalarOp& op, Type type, Integer a, Integer b, Integer c
     case kXor:
       return a ^ b;
     case kNot:
-      return Pattern(type, ~a);
+      return Pattern(width, ~a);
     case kNegate:
       return -a;
     case kAbs:
       return a < 0 ? -a : a;
     case kSign:
-      return std::clamp<Integer>(a, -1, 1);
+      return std::clamp<Number>(a, -1, 1);
     case kClz:
-      return std::countl_zero(Pattern(type, a)) - (64 - BitWidth(type));
+      return std::countl_zero(Pattern(width, a)) - (64 - width);
     case kPopcnt:
-      return std::popcount(Pattern(type, a));
+      return std::popcount(Pattern(width, a));
     case kShiftLeft:
     case kShiftRightLogical:
     case kShiftRightArithmetic:
-      return Shift(op.opcode, type, a, b);
+      return Shift(op.opcode, width, a, b);
     case kCompare:
       return OrdersThatSatisfy(op.direction) & (a < b ? kLess : a > b ? kGreater : kEqual);
     case kConvert:
@@ -91,19 +94,20 @@ Integer Unwrapped(const ScalarOp& op, Type type, Integer a, Integer b, Integer c
 }
 
 // With the opcode and the type known, the compiler reduces the definition to an instruction or two.
-template <typename Word, Opcode kOpcode>
-[[gnu::flatten]] Literal MapWords(const ScalarOp& written, std::span<const Literal> operands) {
-  using Result = std::conditional_t<kOpcode == Opcode::kCompare, uint8_t, Word>;
+template <typename Word, Opcode kOpcode,
+          typename Result = std::conditional_t<kOpcode == Opcode::kCompare, uint8_t, Word>>
+Literal MapWords(const ScalarOp& written, std::span<const Literal> operands) {
+  using Number = std::conditional_t<sizeof(Word) < 8, int64_t, Integer>;
   Literal result = Literal::Uninitialized(written.result, {operands[0].size()});
-  const ScalarOp op{kOpcode, written.result, written.direction};
-  const Type type = operands[0].type();
-  const Word* const a = operands[0].data<Word>().data();
-  const Word* const b = operands.back().data<Word>().data();
-  Result* const out = result.mutable_data<Result>().data();
-  for (int64_t i = 0, size = result.size(); i < size; ++i) {
-    const Integer value = Unwrapped(op, type, a[i], b[i], 0);
-    out[i] = std::is_same_v<Result, uint8_t> ? value != 0 : static_cast<Result>(value);
-  }
+  const auto map = [direction = written.direction, a = operands[0].data<Word>().data(),
+                    b = operands.back().data<Word>().data(),
+                    out = result.mutable_data<Result>().data()](int64_t i) {
+    const auto value = Unwrapped<Number>({kOpcode, Type::kPred, direction}, 8 * sizeof(Word), a[i], b[i], 0);
+    out[i] = kOpcode == Opcode::kCompare ? value != 0 : static_cast<Result>(value);
+  };
+  ParallelFor(result.size(), 1 << 16, [&](int64_t begin, int64_t end) {
+    ForEachLane(end - begin, [=](int64_t i) { map(begin + i); });
+  });
   return result;
 }
 
@@ -114,19 +118,59 @@ std::optional<Literal> MapWordsAmong(const ScalarOp& op, std::span<const Literal
   return result;
 }
 
+// Nothing if a partial sum could be rounded, as those of quantised values are not.
+std::optional<Literal> TryIntegerMatMulInF64(const MatMulProblem& problem, const Literal& lhs,
+                                             const Literal& rhs) {
+  const auto [batch, m, k, n] = std::array{problem.batch, problem.m, problem.k, problem.n};
+  if (!IsInteger(problem.result) || m * n < 64) return std::nullopt;
+  const Literal rows = ConvertFloats(
+      lhs.TakeStrided({{batch, m, k}, {m * k, problem.LhsAt(0, 1, 0), problem.LhsAt(0, 0, 1)}}), Type::kF64);
+  const Literal columns = ConvertFloats(
+      rhs.TakeStrided({{batch, n, k}, {n * k, problem.RhsAt(0, 0, 1), problem.RhsAt(0, 1, 0)}}), Type::kF64);
+  const double* const a = rows.data<double>().data();
+  const double* const b = columns.data<double>().data();
+  if (LargestSize(a, rows.size()) * LargestSize(b, columns.size()) * static_cast<double>(k) >= 0x1p52)
+    return std::nullopt;
+  Literal result(problem.result, {problem.result_size()});
+  ForEachTile(problem, [&](const Tile& tile) {
+    std::vector<double> sums(tile.size());
+    MultiplyByRows(&a[tile.row * k], tile.rows, &b[tile.column * k], tile.columns, k, sums.data());
+    for (int64_t i = 0; i < tile.rows; ++i) {
+      const int64_t first = tile.ResultIndex(problem, i * tile.columns);
+      for (int64_t j = 0; j < tile.columns; ++j)
+        result.set_integer(first + j, static_cast<int64_t>(sums[i * tile.columns + j]));
+    }
+  });
+  return result;
+}
+
 }  // namespace
 
 std::optional<Literal> MapCommonIntegers(const ScalarOp& op, std::span<const Literal> operands) {
   using enum Opcode;
-  const auto as = [&]<typename Word>(Word) {
-    return MapWordsAmong<Word, kCompare, kAdd, kSubtract, kMultiply, kMaximum, kMinimum, kAnd, kOr, kXor,
-                         kShiftLeft, kShiftRightLogical>(op, operands);
+  const auto as = [&]<typename Word>(Word) -> std::optional<Literal> {
+    const int to = op.opcode == kConvert && IsInteger(op.result) ? BitWidth(op.result) : 0;
+    if (to == 8) return MapWords<Word, kConvert, uint8_t>(op, operands);
+    if (to == 16) return MapWords<Word, kConvert, uint16_t>(op, operands);
+    if (to == 32) return MapWords<Word, kConvert, uint32_t>(op, operands);
+    if (to == 64) return MapWords<Word, kConvert, uint64_t>(op, operands);
+    // Other unsigned types serve mostly to make random bits.
+    if constexpr (std::is_signed_v<Word> || sizeof(Word) == 4) {
+      if (auto result = MapWordsAmong<Word, kCompare, kSubtract, kMultiply, kMaximum, kMinimum, kShiftLeft>(
+              op, operands))
+        return result;
+    }
+    return MapWordsAmong<Word, kAdd, kAnd, kOr, kXor, kShiftRightLogical>(op, operands);
   };
   const Type type = operands[0].type();
   if (type == Type::kPred) return MapWordsAmong<uint8_t, kAnd, kOr, kXor>(op, operands);
-  return type == Type::kS32   ? as(int32_t{})
-         : type == Type::kU32 ? as(uint32_t{})
+  return type == Type::kS8    ? as(int8_t{})
+         : type == Type::kS32 ? as(int32_t{})
          : type == Type::kS64 ? as(int64_t{})
+         : type == Type::kU8  ? as(uint8_t{})
+         : type == Type::kU16 ? as(uint16_t{})
+         : type == Type::kU32 ? as(uint32_t{})
+         : type == Type::kU64 ? as(uint64_t{})
                               : std::nullopt;
 }
 
@@ -136,12 +180,12 @@ Integer IntegerAt(const Literal& literal, int64_t index) {
 
 Integer WrapInteger(Type type, Integer value) {
   if (type == Type::kPred) return value != 0 ? 1 : 0;
-  const Integer pattern = Pattern(type, value);
+  const Integer pattern = Pattern(BitWidth(type), value);
   return pattern > MaxInteger(type) ? pattern - (Integer{1} << BitWidth(type)) : pattern;
 }
 
 Integer EvaluateInteger(const ScalarOp& op, Type type, Integer a, Integer b, Integer c) {
-  return WrapInteger(op.result, Unwrapped(op, type, a, b, c));
+  return WrapInteger(op.result, Unwrapped(op, BitWidth(type), a, b, c));
 }
 
 unsigned OrdersThatSatisfy(Direction direction) {
@@ -151,6 +195,7 @@ unsigned OrdersThatSatisfy(Direction direction) {
 }
 
 Literal IntegerMatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs) {
+  if (std::optional<Literal> exact = TryIntegerMatMulInF64(problem, lhs, rhs)) return *std::move(exact);
   const int64_t m = problem.m;
   const int64_t k = problem.k;
   const int64_t n = problem.n;

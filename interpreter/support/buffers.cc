@@ -1,5 +1,6 @@
 #include "interpreter/support/buffers.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -98,6 +99,7 @@ void FreeSpareBuffers() {
   const std::scoped_lock lock(Spares().mutex);
   Spares().newest_first.clear();
   Spares().peak = 0;
+  malloc_trim(0);
 }
 
 BufferReuse::BufferReuse() {

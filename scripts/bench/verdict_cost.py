@@ -1,10 +1,12 @@
 """CPU seconds of `hloracle.check(f, ..., actual=...)`, over those of XLA's rerun in f64 with its compilation.
 
-usage: verdict_cost.py [SCALE [NAME...]]
+usage: verdict_cost.py [NAME...]
 
-Each program has a process of its own. The judge was tuned on other programs than these, but for the last.
+Each program has a process of its own, and another at a tenth of its size.
+It exits with 1 if a target is missed.
 """
 
+import json
 import resource
 import statistics
 import subprocess
@@ -56,6 +58,28 @@ def gravity(x: Any) -> Any:
     return (gaps * ((gaps**2).sum(-1, keepdims=True) + 0.01) ** -1.5).sum(1)
 
 
+def adam(w: Any, g: Any, m: Any, v: Any) -> Any:
+    m, v = 0.9 * m + 0.1 * g, 0.999 * v * v + 0.001 * g * g
+    return w - 1e-3 * m / (jnp.sqrt(v) + 1e-8), m, v
+
+
+def segment_sum(x: Any, keys: Any) -> Any:
+    return jax.ops.segment_sum(x, (abs(keys) * 100).astype("i4") % 256, 256)
+
+
+def fp8_product(x: Any, w: Any) -> Any:
+    return lax.dot(x.astype("float8_e4m3fn"), w.astype("float8_e4m3fn"), preferred_element_type="f4")
+
+
+def int8_product(x: Any, w: Any) -> Any:
+    a, b = (jnp.clip(jnp.round(each * 32), -127, 127).astype("i1") for each in (x, w))
+    return lax.dot(a, b, preferred_element_type="i4").astype(x.dtype) / 1024
+
+
+def dropout(x: Any) -> Any:
+    return jnp.where(jax.random.bernoulli(jax.random.key(0), jnp.float32(0.9), x.shape), x / 0.9, 0)
+
+
 # The first size of the first shape is the one that is scaled, in each shape that has it.
 PROGRAMS: dict[str, tuple[Any, str, list[tuple[int, ...]]]] = {
     "rotary-bf16": (rotary, "bfloat16", [(2000, 16, 128)]),
@@ -68,35 +92,63 @@ PROGRAMS: dict[str, tuple[Any, str, list[tuple[int, ...]]]] = {
     "singular-f32": (lambda a: jnp.linalg.svd(a, compute_uv=False), "float32", [(500, 200)]),
     "log-det-f64": (lambda a: jnp.linalg.slogdet(a @ a.T)[1], "float64", [(300, 600)]),
     "gradient-f64": (lambda x, w: jax.grad(logistic_loss)(w, x), "float64", [(4000, 256), (256, 64)]),
+    "adam-f32": (adam, "float32", [(2048, 2048)] * 4),
+    "segment-sum-f32": (segment_sum, "float32", [(16384, 256), (16384,)]),
+    "fp8-product": (fp8_product, "bfloat16", [(1024, 2048), (2048, 1024)]),
+    "qr-f32": (jnp.linalg.qr, "float32", [(512, 256)]),
+    "erf-gelu-f32": (lambda x: jax.nn.gelu(x, approximate=False), "float32", [(2048, 2048)]),
+    "int8-product": (int8_product, "float32", [(1000, 1024), (1024, 1024)]),
+    "dropout-bf16": (dropout, "bfloat16", [(2048, 2048)]),
     "gravity-f64": (gravity, "float64", [(700, 3)]),
 }
 
 
-def measure(name: str, scale: float) -> str:
+def measure(name: str, scale: float) -> dict[str, Any]:
+    """The seconds and the peak GiB, after the rerun and after the check."""
     jax.config.update("jax_enable_x64", True)
     function, dtype, shapes = PROGRAMS[name]
     random = np.random.default_rng(0)
     sizes = [(int(n * scale) if n == shapes[0][0] else n, *rest) for n, *rest in shapes]
     args = [jnp.asarray(random.standard_normal(size), dtype) for size in sizes]
     wide, actual = jax.block_until_ready(([each.astype("f8") for each in args], jax.jit(function)(*args)))
-    start = time.process_time()
-    jax.block_until_ready(jax.jit(lambda *each: function(*each))(*wide))
-    rerun = time.process_time() - start
-    result = hloracle.check(function, *args, actual=actual, min_bits=1)
-    check = time.process_time() - start - rerun
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    cost = f"{check / rerun:.1f} times, {check:.1f} s, {peak:.1f} GiB"
-    return f"{cost}: {result.verdict}, {result.checked_bits} bits"
+
+    def cost_of(work: Any) -> tuple[Any, list[float]]:
+        start = time.process_time()
+        return work(), [
+            time.process_time() - start,
+            resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
+        ]
+
+    _, rerun = cost_of(lambda: jax.block_until_ready(jax.jit(lambda *each: function(*each))(*wide)))
+    result, check = cost_of(lambda: hloracle.check(function, *args, actual=actual, min_bits=1))
+    return {"costs": [rerun, check], "verdict": f"{result.verdict}, {result.checked_bits} bits"}
+
+
+def measured(name: str, scale: float) -> Any:
+    return json.loads(subprocess.check_output([sys.executable, __file__, "--child", name, str(scale)]))
+
+
+def is_within_target(names: list[str]) -> bool:
+    ratios, growths = [], []
+    for name in names:
+        whole, tenth = measured(name, 1), measured(name, 0.1)
+        (rerun, _), (seconds, peak) = whole["costs"]
+        ratios.append(seconds / rerun)
+        growths.append(np.divide(whole["costs"], tenth["costs"]))
+        print(
+            f"{name:16} {ratios[-1]:4.1f} times, {seconds:.1f} s, {peak:.1f} GiB: {whole['verdict']}",
+            flush=True,
+        )
+    mean = statistics.geometric_mean(ratios)
+    of_rerun, of_check = np.exp(np.log(growths).mean(0))
+    print(f"geometric mean: {mean:.1f}")
+    for what, check, rerun in zip(["time", "memory"], of_check, of_rerun, strict=True):
+        print(f"from a tenth of the size, {what} grows {check:.2f} times, and the rerun's {rerun:.2f}")
+    return bool(mean <= 8 and max(ratios) <= 25 and all(of_check <= of_rerun))
 
 
 if __name__ == "__main__":
-    scale, *names = sys.argv[1:] or ["1"]
-    if len(names) == 1:
-        print(measure(names[0], float(scale)))
-        sys.exit()
-    ratios = []
-    for name in names or PROGRAMS:
-        line = subprocess.check_output([sys.executable, __file__, scale, name], text=True)
-        print(f"{name:18} {line}", end="", flush=True)
-        ratios.append(float(line.split()[0]))
-    print(f"geometric mean: {statistics.geometric_mean(ratios):.1f}")
+    if sys.argv[1:2] == ["--child"]:
+        print(json.dumps(measure(sys.argv[2], float(sys.argv[3]))))
+    else:
+        sys.exit(not is_within_target(sys.argv[1:] or list(PROGRAMS)))

@@ -57,8 +57,7 @@ Module WithFormulas(const Module& original, const Symptoms& symptoms,
   std::vector<Computation*> computations = module.CalleesFirst();
   std::ranges::reverse(computations);
   for (Computation* computation : computations) {
-    Ops instructions;
-    for (const auto& each : computation->instructions()) instructions.push_back(each.get());
+    const Ops instructions = computation->InstructionsSoFar();
     const UserMap users = computation->Users();
     Builder builder(module, *computation);
     InstructionMap replacements;

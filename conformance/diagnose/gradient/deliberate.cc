@@ -137,11 +137,9 @@ bool TightenLoopsOf(Module& module) {
   const auto places = TolerancesIn(module);
   for (const auto& computation : module.computations()) {
     Builder builder(module, *computation);
-    // NOLINTNEXTLINE(modernize-loop-convert): the loop appends instructions.
-    for (size_t i = 0, count = computation->instructions().size(); i < count; ++i) {
-      Instruction& test = *computation->instructions()[i];
-      if (!places.contains(&test)) continue;
-      Instruction*& tolerance = test.operands[places.at(&test)];
+    for (Instruction* test : computation->InstructionsSoFar()) {
+      if (!places.contains(test)) continue;
+      Instruction*& tolerance = test->operands[places.at(test)];
       tolerance = builder.Mul(tolerance, builder.Scalar(tolerance->shape.type, kTighter));
     }
     computation->Sort();

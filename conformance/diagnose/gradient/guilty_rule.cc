@@ -279,11 +279,9 @@ Blame BlameOnRule(const Module& module, const Instruction& call, std::string why
 void SeparateOperandsOfMarks(Module& module) {
   for (const auto& computation : module.computations()) {
     Builder builder(module, *computation);
-    // NOLINTNEXTLINE(modernize-loop-convert): the loop appends instructions.
-    for (size_t i = 0, count = computation->instructions().size(); i < count; ++i) {
-      Instruction& call = *computation->instructions()[i];
-      for (Instruction*& operand : call.operands) {
-        if (HasRule(call) && IsInexact(operand->shape.type)) operand = builder.OptimizationBarrier(operand);
+    for (Instruction* call : computation->InstructionsSoFar()) {
+      for (Instruction*& operand : call->operands) {
+        if (HasRule(*call) && IsInexact(operand->shape.type)) operand = builder.OptimizationBarrier(operand);
       }
     }
     computation->Sort();

@@ -43,9 +43,7 @@ Module SplitFromMeanings(Module& inlined, std::unordered_set<const Instruction*>
   for (Computation* computation : both.CalleesFirst()) {
     Builder builder(both, *computation);
     InstructionMap either;
-    // NOLINTNEXTLINE(modernize-loop-convert): the loop appends instructions.
-    for (size_t i = 0, count = computation->instructions().size(); i < count; ++i) {
-      Instruction* formula = computation->instructions()[i].get();
+    for (Instruction* formula : computation->InstructionsSoFar()) {
       const std::optional<Instruction> call = TakeTag(*formula);
       if (!call || !HasMeaning(*call)) continue;
       builder.SetMetadata(FindRaw(formula->raw, "metadata"));

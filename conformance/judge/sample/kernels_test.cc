@@ -6,7 +6,9 @@
 #include "conformance/judge/sample/gemm.h"
 #include "conformance/judge/sample/sample_domain.h"
 #include "interpreter/hlo/parser.h"
+#include "interpreter/oracle/integer_ops.h"
 #include "interpreter/oracle/oracle.h"
+#include "interpreter/oracle/rounded_map.h"
 
 namespace hloracle {
 namespace {
@@ -43,15 +45,19 @@ TEST(SampleKernels, AgreeWithTheOracleOnEveryElementwiseOp) {
       const Module module = ParseModule(fmt::format("{}r = {}({})", text, Name(opcode), operands));
       for (const InputKind kind : {InputKind::kNormal, InputKind::kSpecial}) {
         const std::vector<Literal> arguments = GenerateInputs(module, kind, 3);
-        const OracleResult exact = RunOracle(module, arguments, {.mode = Mode::kRounded});
-        const Literal& wanted = exact.outputs[0];
+        const Literal wanted = RunOracle(module, arguments, {.mode = Mode::kRounded}).outputs[0];
         const Literal got = RunSample(module, arguments, {}, {}, {}).outputs[0];
         const int64_t slack = RuleOf(opcode).accuracy == OpRule::kFunction || opcode == Opcode::kFma ? 1 : 0;
-        const std::vector<bool> unknown =
-            exact.uncertified_count > 0 ? RunOracle(module, arguments).uncertified[0] : std::vector<bool>(got.size());
+        const auto is_uncertified = [&](int64_t i) {
+          std::vector<Literal> one;
+          for (const Literal& argument : arguments) one.push_back(argument.Take(Dims{i}));
+          int64_t count = 0;
+          RoundedMap(ScalarOp::Of(*module.entry->root), one, {}, count);
+          return count == 1;
+        };
         for (int64_t i = 0; i < got.size(); ++i, ++compared) {
           // Where a series gives up, the oracle certifies nothing and the sample has a NaN.
-          if (std::isnan(got.real(i)) && (std::isnan(wanted.real(i)) || unknown[i])) continue;
+          if (std::isnan(got.real(i)) && (std::isnan(wanted.real(i)) || is_uncertified(i))) continue;
           ASSERT_LE(std::abs(static_cast<int64_t>(got.bits(i) - wanted.bits(i))), slack)
               << Name(opcode) << " in " << type << " of " << arguments[0].real(i);
         }
@@ -92,13 +98,14 @@ TEST(SampleKernels, GiveTheSameBitsWhetherOrNotAChainIsFused) {
 }
 
 TEST(SampleKernels, MapIntegersAsTheDefinitionDoes) {
-  for (const std::string type : {"s32", "u32", "s64"}) {
+  for (const std::string type : {"s8", "s32", "s64", "u8", "u16", "u32", "u64"}) {
     const Module module = ParseModule(fmt::format(R"(
       a = {0}[500] parameter(0)
       b = {0}[500] parameter(1)
       less = pred[500] compare(a, b), direction=LT
       odd = pred[500] convert({0}[500] and(a, b))
-      all = tuple({0}[500] add(a, b), {0}[500] subtract(a, b), {0}[500] multiply(a, b), {0}[500] maximum(a, b),
+      all = tuple(s8[500] convert(a), u16[500] convert(a), s32[500] convert(a), u64[500] convert(a), s4[500] convert(a),
+                  {0}[500] convert(f32[500] parameter(2)), {0}[500] add(a, b), {0}[500] subtract(a, b), {0}[500] multiply(a, b), {0}[500] maximum(a, b),
                   {0}[500] minimum(a, b), {0}[500] or(a, b), {0}[500] xor(a, b), {0}[500] shift-left(a, b),
                   {0}[500] shift-right-logical(a, b), pred[500] and(less, odd), pred[500] or(less, odd), pred[500] xor(less, odd)))",
                                                   type));
@@ -120,6 +127,37 @@ Literal RandomFloats(int64_t count, Random& random) {
   return values;
 }
 
+TEST(IntegerMatMul, WrapsAsPlainSumsDo) {
+  Random random(3);
+  for (int round = 0; round < 24; ++round) {
+    const MatMulProblem problem{
+        {.batch = 2,
+         .m = random.Between(1, 20),
+         .k = random.Between(1, 20),
+         .n = random.Between(1, 300),
+         .lhs_transposed = random.Chance(0.5),
+         .rhs_transposed = random.Chance(0.5)},
+        random.Pick<Type>({Type::kS8, Type::kU16, Type::kS32, Type::kS64, Type::kU64})};
+    const int64_t most = int64_t{1} << random.Between(20, 30);  // Sums pass 2^53 within this range.
+    const auto draw = [&](int64_t count) {
+      Literal values(problem.result, {count});
+      for (int64_t i = 0; i < count; ++i)
+        values.set_integer(i, random.Between(round % 2 == 0 ? 0 : -most, most));
+      return values;
+    };
+    const Literal a = draw(2 * problem.m * problem.k);
+    const Literal b = draw(2 * problem.k * problem.n);
+    Literal wanted(problem.result, {problem.result_size()});
+    for (int64_t i = 0; i < wanted.size(); ++i) {
+      const Dims at = Unflatten(i, {2, problem.m, problem.n});
+      for (int64_t t = 0; t < problem.k; ++t)
+        wanted.set_bits(i, wanted.bits(i) + a.bits(problem.LhsAt(at[0], at[1], t)) *
+                                                b.bits(problem.RhsAt(at[0], t, at[2])));
+    }
+    ASSERT_TRUE(IntegerMatMul(problem, a, b) == wanted) << "round " << round;
+  }
+}
+
 TEST(OrderedGemm, AddsInExactlyTheOrderGiven) {
   Random random(2);
   for (int round = 0; round < 40; ++round) {
@@ -138,8 +176,9 @@ TEST(OrderedGemm, AddsInExactlyTheOrderGiven) {
     for (int64_t i = 0; i < std::ssize(sums); ++i) {
       std::array<double, 2> halves{};
       for (int64_t t = 0; t < k; ++t) {
-        const double product = rows.values.real(i / n * k + order[t]) *
-                               columns.values.real(i / (m * n) * k * n + columns.terms[t] + i % n * columns.line_stride);
+        const double product =
+            rows.values.real(i / n * k + order[t]) *
+            columns.values.real(i / (m * n) * k * n + columns.terms[t] + i % n * columns.line_stride);
         double& half = halves[t < k / 2 ? 0 : 1];
         half = RoundTo(accumulator, half + product);
       }

@@ -45,10 +45,10 @@ void AnswerSets::ForEachFlip(const Literal& values, const Visit& visit) const {
 }
 
 void AnswerSets::Add(const Literal& run) {
-  if (runs_++ == 0 && IsInexact(run.type())) {
+  if (IsInexact(run.type())) {
     int64_t flips = 0;
     ForEachFlip(run, [&](int64_t /*element*/, double /*error*/, double /*tolerance*/) { ++flips; });
-    is_discrete_ &= flips <= 64 + run.size() / 8;
+    is_discrete_ &= flips <= (runs_++ == 0 ? 64 : kMostFlips) + run.size() / 8;
   }
   ForEachFlip(run, [&](int64_t element, double error, double tolerance) {
     Set& set = sets_[element];
@@ -60,7 +60,7 @@ void AnswerSets::Add(const Literal& run) {
       set.answers.push_back({error});
     }
   });
-  if (!IsInexact(run.type()) || std::ssize(sets_) <= kMostFlips + run.size() / 8) return;
+  if (!IsInexact(run.type()) || (is_discrete_ && std::ssize(sets_) <= kMostFlips + run.size() / 8)) return;
   is_discrete_ = false;
   sets_ = {};
 }

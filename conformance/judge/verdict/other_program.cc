@@ -22,10 +22,8 @@ void NarrowOperands(Module& module, Margins::Operands freedom) {
   if (!narrow || freedom == Margins::kKeeps) return;
   for (const auto& computation : module.computations()) {
     Builder b(module, *computation);
-    // NOLINTNEXTLINE(modernize-loop-convert): the loop appends instructions.
-    for (size_t i = 0, written = computation->instructions().size(); i < written; ++i) {
-      Instruction& product = *computation->instructions()[i];
-      for (Op& operand : std::span(product.operands).first(IsProduct(product) ? 2 : 0)) {
+    for (Instruction* product : computation->InstructionsSoFar()) {
+      for (Op& operand : std::span(product->operands).first(IsProduct(*product) ? 2 : 0)) {
         const Type type = operand->shape.type;
         if (!IsFloat(type) || IsF8(type)) continue;
         operand = b.Convert(operand, *narrow);

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <numeric>
+
 #include "interpreter/support/random.h"
 
 namespace hloracle {

@@ -55,8 +55,7 @@ class LoopBackend final : public Backend, Kernels {
  private:
   // Fused: a product that feeds a sum stays in f64. Wider: every elementwise result that feeds another does.
   void Widen(Computation& computation) const {
-    std::vector<Instruction*> steps;
-    for (const auto& step : computation.instructions()) steps.push_back(step.get());
+    const std::vector<Instruction*> steps = computation.InstructionsSoFar();
     const auto convert = [&](Instruction* value, Type type) {
       return computation.Add({"", Opcode::kConvert, value->shape.WithType(type), {value}});
     };

@@ -60,9 +60,7 @@ void Grow(const Computation& computation, Island& island) {
 void ReplaceEach(Module& module, Computation& computation, const std::function<Op(Builder&, Op)>& change) {
   Builder b(module, computation);
   InstructionMap replacements;
-  Ops written;
-  for (const auto& step : computation.instructions()) written.push_back(step.get());
-  for (Op step : written) {
+  for (Op step : computation.InstructionsSoFar()) {
     if (Op changed = change(b, step); changed != step) replacements[step] = changed;
   }
   computation.ReplaceUses(replacements);

@@ -251,8 +251,7 @@ bool IsRealArray(const Instruction* value) {
 
 Ops Gradients(Module& module, Computation& computation, Op output, Op cotangent) {
   Builder b(module, computation);
-  Ops backward;
-  for (const auto& instruction : computation.instructions()) backward.push_back(instruction.get());
+  Ops backward = computation.InstructionsSoFar();
   std::ranges::reverse(backward);
   InstructionMap cotangents;
   if (IsRealArray(output)) cotangents[output] = cotangent;

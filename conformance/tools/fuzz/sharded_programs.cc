@@ -22,8 +22,7 @@ class RandomSharder {
     Computation& entry = *module.entry;
     module.entry_layout.reset();
     InstructionMap constrained;
-    for (size_t i = 0, count = entry.instructions().size(); i < count; ++i) {
-      Instruction* value = entry.instructions()[i].get();
+    for (Instruction* value : entry.InstructionsSoFar()) {
       if (!value->shape.is_array() || !value->shape.dynamic_dims.empty()) continue;
       if (value->opcode == Opcode::kParameter) {
         Annotate(*value, "#sdy.sharding<", ">");
