@@ -150,9 +150,9 @@ bool MeasureEstimate(Reference& estimate, const Dims& outputs, Module module,
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     Literal& first = estimate.wide[outputs[i]];
-    estimate.errors[outputs[i]] =
-        CompareWideRuns(first, second.empty() ? first : std::exchange(second[i], {}),
-                        estimate.result.uncertified[outputs[i]]);
+    estimate.errors[outputs[i]] = CompareWideRuns(
+        first, second.empty() ? first : ConvertFloats(std::exchange(second[i], {}), first.type()),
+        estimate.result.uncertified[outputs[i]]);
   }
   return true;
 }
