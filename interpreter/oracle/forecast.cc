@@ -51,7 +51,8 @@ void PrecisionForecast::CountInstruction() {
 
 int64_t PrecisionForecast::NeededBits() const {
   const int64_t loss = (bits_ - accuracy_) * products_ / products_until_spent_;
-  return std::min(kLargestGrowth * bits_, loss + loss / 16 + outline_.precision + kSpareBits);
+  return std::clamp(loss + loss / 16 + outline_.precision + kSpareBits, bits_ + kSpareBits,
+                    kLargestGrowth * bits_);
 }
 
 }  // namespace hloracle

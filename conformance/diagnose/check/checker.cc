@@ -106,7 +106,7 @@ void AddDigests(const std::vector<Literal>& arguments, const std::vector<Literal
     result.outputs[i].digest = fmt::format("{:016x}", StableHash(outputs.at(i).bytes()));
 }
 
-// So that the memory of a backend and of the judge need not be held apart.
+// Then a backend and the judge fit in memory together.
 bool HasSmallArrays(const Module& module) {
   return std::ranges::all_of(module.AllInstructions(), [](const Instruction* step) {
     return !step->shape.is_array() || step->shape.element_count() <= 1 << 22;
@@ -132,7 +132,9 @@ std::string HloToShow(const Module& module) {
 }
 
 Checker::Checker(const Case& checked, CheckOptions options, Depth depth)
-    : case_(checked), options_(std::move(options)), depth_(depth) {
+    : case_(checked),
+      options_(std::move(options)),
+      prepares_(depth == kInDepth && !options_.of_other_program) {
   options_.steps &= depth == kInDepth;
   if (depth == kInDepth)
     options_.judging.usual_min_bits = TakesOnlyF8(checked.arguments) ? 1.5 : kUsualMinBits;
@@ -147,6 +149,7 @@ const OracleResult& Checker::exact() { return judge_->exact(); }
 void Checker::OfferUnrounded(WideRun run) {
   judge_->OfferUnrounded(std::move(run));
   takes_first_look_ = true;
+  prepares_ = false;
 }
 
 void Checker::Label(Result& result, std::string_view level) const {
@@ -192,6 +195,7 @@ Result Checker::AssessEither(const std::vector<Literal>& outputs, Contract& cont
 
 Result Checker::Assess(const std::vector<Literal>& outputs, Contract contract, std::string_view level) {
   CheckOutputShapes(case_.module, outputs);
+  prepares_ = false;
   Result result;
   Margins margins = kOfExecution;
   try {
@@ -287,8 +291,7 @@ void Checker::Investigate(Backend& backend, const Contract& contract, std::strin
 Execution Checker::RunAndPrepare(Backend& backend, const Module& module, const Contract& contract,
                                  std::string_view level) {
   std::jthread preparing;
-  if (depth_ == kInDepth && backend.leaves_cores_idle() && !options_.of_other_program && !takes_first_look_ &&
-      HasSmallArrays(module)) {
+  if (prepares_ && backend.leaves_cores_idle() && HasSmallArrays(module)) {
     preparing = std::jthread([&, context = CurrentWatchContext()](const std::stop_token& stop) {
       try {
         const ScopedWatchContext carried(context);

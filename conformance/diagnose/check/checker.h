@@ -76,7 +76,9 @@ class Checker {
 
   const Case& case_;
   CheckOptions options_;
-  Depth depth_;
+  // Whether the judge may start while a backend runs. A refusal cuts that short, so not once it has work to
+  // lose.
+  bool prepares_;
   std::unique_ptr<Judge> judge_;
   std::unique_ptr<Truth> truth_;
   bool takes_first_look_ = false;
