@@ -23,6 +23,7 @@ class Stream {
 
   Type type() const { return type_; }
   int64_t size() const { return size_; }
+  bool is_stored() const { return stored_.has_value(); }
   // Whether a second reading would repeat arithmetic.
   bool computes() const { return steps_ > 0; }
 

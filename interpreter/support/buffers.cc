@@ -14,6 +14,8 @@ namespace {
 
 constexpr size_t kLargeBuffer = size_t{128} << 10;
 constexpr size_t kHugePage = size_t{2} << 20;
+// The phases of a layer take turns with buffers of different sizes.
+constexpr size_t kMostBeyondPeak = size_t{96} << 20;
 constexpr size_t kMostSpareBuffers = 256;
 
 struct Buffer {
@@ -62,7 +64,8 @@ Buffer TakeBuffer(size_t count, size_t most, bool zeroed) {
   spares.peak = std::max(spares.peak, spares.in_use + count);
   size_t held = spares.in_use + count;
   for (const Buffer& spare : list) held += spare.size;
-  for (; held > spares.peak; list.pop_back()) held -= list.back().size;
+  for (; held > spares.peak + std::min(spares.peak / 4, kMostBeyondPeak); list.pop_back())
+    held -= list.back().size;
   Buffer buffer = FreshBuffer(count, zeroed);
   spares.in_use += count;
   return buffer;

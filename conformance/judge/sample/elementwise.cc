@@ -66,6 +66,19 @@ Literal SelectElements(std::span<const Literal> operands) {
   return bytes == 8 ? SelectWords<uint64_t>(operands) : SelectWords<std::array<uint64_t, 2>>(operands);
 }
 
+Stream SelectInBlocks(const std::vector<Stream>& operands, const NoisyRounding& flushing) {
+  const auto fill = [=](int64_t first, int64_t count, double* values) {
+    std::array<DoubleBlock, 3> inputs;
+    for (size_t n = 0; n < 3; ++n) operands[n].Read(first, count, inputs[n].data());
+    ForEachLane(count, [values, flushing, test = inputs[0].data(), yes = inputs[1].data(),
+                        no = inputs[2].data()](int64_t i) {
+      const std::array sides{yes[i], no[i]};
+      values[i] = flushing.Flushed(test[i] != 0 ? sides[0] : sides[1]);
+    });
+  };
+  return {operands[1].type(), operands[1].size(), fill, operands};
+}
+
 // Whether doubles hold the operands' parts, and the op treats each part by itself.
 bool RunsOnDoubles(const ScalarOp& op, Type operand) {
   const OpRule& rule = RuleOf(op.opcode);
@@ -334,10 +347,15 @@ Stream SampleKernels::MapAs(Type type, const ScalarOp& op, const std::vector<Str
     return Stream(CompareInBlocks(op, operands));
   const Allowance allowance = AllowanceFor(contract_, op, type);
   if (RunsOnDoubles(op, type)) return MapInBlocks(op, operands, allowance);
+  const bool flushes = allowance.may_flush_result && style_.flushes_selects;
+  // A stored NaN would lose its payload in a stream.
+  if (op.opcode == Opcode::kSelect && IsFloat(operands[1].type()) && !operands[1].is_stored() &&
+      !operands[2].is_stored())
+    return SelectInBlocks(
+        operands, flushes ? RoundingTo(FormatOf(operands[1].type())) : NoisyRounding(kF64Format, 0, false));
   std::vector<Literal> stored;
   for (const Stream& operand : operands) stored.push_back(operand.Stored());
   if (op.opcode != Opcode::kSelect) return Stream(MapByDefinition(op, stored, allowance));
-  const bool flushes = allowance.may_flush_result && style_.flushes_selects;
   return Stream(flushes ? Flushed(SelectElements(stored)) : SelectElements(stored));
 }
 

@@ -4,6 +4,7 @@
 #include "conformance/judge/verdict/calibration.h"
 #include "conformance/judge/verdict/judge.h"
 #include "conformance/judge/verdict/other_program.h"
+#include "conformance/judge/verdict/room.h"
 #include "interpreter/support/error.h"
 #include "interpreter/support/random.h"
 #include "interpreter/support/watch.h"
@@ -112,10 +113,20 @@ void AllowedOutputs::RunSamples(std::vector<OutputEvidence>& evidence) {
   const int stress_runs = stresses && !plan_.margins.is_first_look ? std::max(6, samples / 3 * 2) : 0;
   PackedErrors errors;
   Stage stage("conforming executions", samples + stress_runs);
+  const auto style_of = [&](int run) {
+    return run >= samples ? StressStyle(run - samples) : SampleStyle(run);
+  };
+  std::vector<std::optional<Sample>> ahead(samples < kMostSamples ? SamplesAtOnce(rewritten_, limits_) : 1);
+  const auto at_once = static_cast<int>(ahead.size());
   for (int run = 0; run < samples + stress_runs; ++run, stage.Advance()) {
+    ParallelFor(run % at_once == 0 ? std::min(at_once, samples + stress_runs - run) : 0, 1,
+                [&](int64_t begin, int64_t end) {
+                  for (int64_t i = begin; i < end; ++i)
+                    ahead[i] = TrySample(style_of(run + static_cast<int>(i)));
+                });
     const bool stressed = run >= samples;
-    const ExecutionStyle style = stressed ? StressStyle(run - samples) : SampleStyle(run);
-    std::optional<Sample> sample = TrySample(style);
+    const ExecutionStyle style = style_of(run);
+    std::optional<Sample> sample = std::move(ahead[run % at_once]);
     if (sample && !stressed) {
       for (size_t o = 0; o < quiet_.size(); ++o) quiet_[o].Add(sample->outputs[o], style);
       for (auto& [o, rows] : logits_) rows.Add(sample->outputs[o]);

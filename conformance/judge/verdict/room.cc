@@ -23,4 +23,17 @@ void CheckRoomToJudge(const Module& module, const Limits& limits) {
                    bytes / 0x1p20, limits.max_memory >> 20);
 }
 
+int SamplesAtOnce(const Module& module, const Limits& limits) {
+  using enum Opcode;
+  constexpr std::array kViews{kParameter, kGetTupleElement, kBroadcast, kReshape, kTranspose};
+  double bytes = 1;
+  for (const Instruction* step : module.AllInstructions()) {
+    if (step->shape.is_array() &&
+        (std::ranges::count(kViews, step->opcode) == 0 || step == module.entry->root))
+      bytes += Extent(step->shape.dims) * ByteWidth(step->shape.type);
+  }
+  const double room = std::min(0x1p30, static_cast<double>(limits.max_memory) / 8);
+  return static_cast<int>(std::clamp<double>(room / bytes, 1, kFewestSamples));
+}
+
 }  // namespace hloracle

@@ -1,4 +1,4 @@
-// Refusing a program that is too large to judge, before any work is done on it.
+// The memory that judging a program takes, reckoned before any work is done on it.
 #pragma once
 
 #include "interpreter/hlo/module.h"
@@ -8,5 +8,8 @@ namespace hloracle {
 
 // Throws LimitError if even the estimated reference and the fewest samples would not fit.
 void CheckRoomToJudge(const Module& module, const Limits& limits);
+
+// How many samples surely have room side by side. A core for each costs less than all cores on every step.
+int SamplesAtOnce(const Module& module, const Limits& limits);
 
 }  // namespace hloracle
