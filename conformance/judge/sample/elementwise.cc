@@ -69,9 +69,14 @@ Literal SelectElements(std::span<const Literal> operands) {
 Stream SelectInBlocks(const std::vector<Stream>& operands, const NoisyRounding& flushing) {
   const auto fill = [=](int64_t first, int64_t count, double* values) {
     std::array<DoubleBlock, 3> inputs;
-    for (size_t n = 0; n < 3; ++n) operands[n].Read(first, count, inputs[n].data());
+    operands[0].Read(first, count, inputs[0].data());
+    // Behind a mask, whole blocks are not computed.
+    const int64_t chosen = CountWhere(inputs[0].data(), count, [](double test) { return test != 0; });
+    operands[chosen > 0 ? 1 : 2].Read(first, count, inputs[1].data());
+    const bool is_mixed = chosen > 0 && chosen < count;
+    if (is_mixed) operands[2].Read(first, count, inputs[2].data());
     ForEachLane(count, [values, flushing, test = inputs[0].data(), yes = inputs[1].data(),
-                        no = inputs[2].data()](int64_t i) {
+                        no = inputs[is_mixed ? 2 : 1].data()](int64_t i) {
       const std::array sides{yes[i], no[i]};
       values[i] = flushing.Flushed(test[i] != 0 ? sides[0] : sides[1]);
     });

@@ -75,7 +75,9 @@ TEST(SampleKernels, GiveTheSameBitsWhetherOrNotAChainIsFused) {
       columns = {0}[100,90] broadcast({0}[90] parameter(2)), dimensions={{1}}
       shared = subtract({0}[100,90] multiply(x, rows), columns)
       wide = f32[100,90] convert({0}[100,90] divide(shared, x))
-      above = compare(x, rows), direction=GT
+      row = s32[100,90] iota(), iota_dimension=0
+      half = s32[100,90] broadcast(s32[] constant(50)), dimensions={{}}
+      above = compare(row, half), direction=GT
       masked = select(above, {0}[100,90] negate(x), columns)
       all = add({0}[100,90] convert(f32[100,90] multiply(wide, wide)), {0}[100,90] add(shared, masked)))",
                                                   type));
