@@ -148,11 +148,16 @@ Literal SampleKernels::SumReals(const Literal& terms, const Dims& offsets, const
       if (sizes.total > max) met_elusive_step_ = true;
       const auto sum_in = [&]<typename Number, typename Round>(Number, Round round) {
         using Sum = OrderedSum<Number, Round>;
-        Sum sum{{values, static_cast<size_t>(length)}, chunk, sequential_run_, round, steps.mutable_data<typename Sum::Step>().data()};
+        Sum sum{{values, static_cast<size_t>(length)},
+                chunk,
+                sequential_run_,
+                round,
+                steps.mutable_data<typename Sum::Step>().data()};
         const double total = sum.Of(schedule);
         const double spacings = noise != 0 ? sum.Spacings(rounding.grid, sizes.scale) : 0;
         if (!(spacings > 0)) return total;
-        const double moved = total + (sum.LostIn(sum.count - 1) + noise / 2 * std::sqrt(spacings) / sizes.scale * DrawAt(streams[0], run));
+        const double moved = total + (sum.LostIn(sum.count - 1) + noise / 2 * std::sqrt(spacings) /
+                                                                      sizes.scale * DrawAt(streams[0], run));
         return std::isfinite(moved) ? emulated(moved) : total;
       };
       const bool is_native = !style_.flushes || sizes.total > 0x1p40 * format.min_normal();
