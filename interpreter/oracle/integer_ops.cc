@@ -121,7 +121,8 @@ std::optional<Literal> MapWordsAmong(const ScalarOp& op, std::span<const Literal
 // Nothing if a partial sum could be rounded, as those of quantised values are not.
 std::optional<Literal> TryIntegerMatMulInF64(const MatMulProblem& problem, const Literal& lhs,
                                              const Literal& rhs) {
-  const auto [batch, m, k, n] = std::array{problem.batch, problem.m, problem.k, problem.n};
+  const auto [batch, m, n] = std::array{problem.batch, problem.m, problem.n};
+  const int64_t k = problem.k;
   if (!IsInteger(problem.result) || m * n < 64) return std::nullopt;
   const Literal rows = ConvertFloats(
       lhs.TakeStrided({{batch, m, k}, {m * k, problem.LhsAt(0, 1, 0), problem.LhsAt(0, 0, 1)}}), Type::kF64);

@@ -22,7 +22,7 @@ class RunErrors {
   // Leaves `errors` to be filled again.
   void Add(PackedErrors& errors);
   // One that counts in the sums alone.
-  void AddFloor(PackedErrors errors) { runs_.push_back({.some = SomeOf(errors), .kept = std::move(errors)}); }
+  void AddFloor(PackedErrors errors) { runs_.push_back({.kept = std::move(errors)}); }
 
   int count() const { return static_cast<int>(runs_.size()); }
   PackedError median_of_first() const { return QuantileOf(runs_[0].some, 0.5); }
