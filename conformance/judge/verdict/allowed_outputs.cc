@@ -116,7 +116,10 @@ void AllowedOutputs::RunSamples(std::vector<OutputEvidence>& evidence) {
   const auto style_of = [&](int run) {
     return run >= samples ? StressStyle(run - samples) : SampleStyle(run);
   };
-  std::vector<std::optional<Sample>> ahead(samples < kMostSamples ? SamplesAtOnce(rewritten_, limits_) : 1);
+  // The steps of a deep program are short, and a core for each sample costs less than all cores on every
+  // step.
+  std::vector<std::optional<Sample>> ahead(
+      plan_.is_deep && samples < kMostSamples ? SamplesAtOnce(rewritten_, limits_) : 1);
   const auto at_once = static_cast<int>(ahead.size());
   for (int run = 0; run < samples + stress_runs; ++run, stage.Advance()) {
     ParallelFor(run % at_once == 0 ? std::min(at_once, samples + stress_runs - run) : 0, 1,

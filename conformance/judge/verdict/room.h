@@ -9,7 +9,7 @@ namespace hloracle {
 // Throws LimitError if even the estimated reference and the fewest samples would not fit.
 void CheckRoomToJudge(const Module& module, const Limits& limits);
 
-// How many samples surely have room side by side. A core for each costs less than all cores on every step.
+// How many samples surely have room side by side.
 int SamplesAtOnce(const Module& module, const Limits& limits);
 
 }  // namespace hloracle
