@@ -111,13 +111,14 @@ std::optional<Note> NoteOnConditioning(Judge& judge, double correct_bits, const 
                                        std::string_view level) {
   const Module module = WithLevel(judge.module(), level);
   const int offered = LeastPrecision(module, contract);
+  if (correct_bits >= offered / 2.0) return std::nullopt;
   double recorded = 0;
   for (const auto& step : module.entry->instructions()) {
     for (const Shape& leaf : Computes(*step) ? step->shape.Leaves() : std::vector<Shape>())
       recorded += leaf.is_array() ? Extent(leaf.dims) : 0;
   }
   // A note is not worth the gigabytes of every value of a large model. `explain` finds the loss without them.
-  if (correct_bits >= offered / 2.0 || recorded > 0x1p28) return std::nullopt;
+  if (recorded > 0x1p28) return std::nullopt;
   const Instruction* amplifier = FindAmplifier(judge, module, contract);
   if (amplifier == nullptr || amplifier->opcode == Opcode::kWhile) return std::nullopt;
   const std::string source = module.SourceOf(*amplifier);

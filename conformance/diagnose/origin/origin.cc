@@ -307,7 +307,9 @@ Cause CauseOf(const NonfiniteElement& found, const ExactOutput& exact, const Out
       found.birth && found.birth->from_range && IsElementwise(found.birth->instruction->opcode);
   if (found.in_exact_arithmetic) return left_range ? Cause::kRange : Cause::kProgram;
   if (!found.birth && judged.verdict == Verdict::kFail) return Cause::kBackend;
-  const bool overflows = !IsFiniteValue(exact.Rounded().complex(found.element));
+  const int parts = PartCount(exact.type());
+  const bool overflows = !std::isfinite(exact.RoundedAt(found.element * parts)) ||
+                         !std::isfinite(exact.RoundedAt(found.element * parts + parts - 1));
   return overflows || (found.birth && found.birth->from_range) ? Cause::kRange : Cause::kRounding;
 }
 

@@ -159,7 +159,8 @@ struct Reach {
     const auto from = [&](size_t n, double x) {
       return of_sizes[n] * std::abs(x) + (x != 0 ? of_spacings[n] * grid.Spacing(x) : 0);
     };
-    return from(0, a) + from(1, b) < HUGE_VAL ? from(0, a) + from(1, b) : 0;
+    const double both = from(0, a) + from(1, b);
+    return both < HUGE_VAL ? both : 0;
   }
 
   double Of(double value, double a, double of_operands) const {

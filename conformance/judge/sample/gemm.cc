@@ -243,8 +243,7 @@ template <typename Tile, bool kFused = true>
 Literal MultiplyNatively(int64_t batches, const GemmOperand& rows, const GemmOperand& columns,
                          const GemmSummation& summation) {
   return MultiplyTiles<Tile>(batches, rows, columns, [&](const auto* a, const auto* b) {
-    const auto multiply = [&] { return Tile::template Of<kFused>(a, b, summation); };
-    return Vectorised(multiply);
+    return Vectorised([&] { return Tile::template Of<kFused>(a, b, summation); });
   });
 }
 

@@ -231,7 +231,7 @@ EvidencePlan Judge::PlanEvidence(const Margins& margins) const {
 const AllowedOutputs& Judge::Allowed(const Contract& contract, std::string_view level,
                                      const Margins& margins) {
   State& state = *state_;
-  bool sums_early = true;
+  bool was_loose = false;
   while (!state.allowed || state.allowed->contract() != contract || state.level != level ||
          state.allowed->plan().margins != margins) {
     state.allowed.reset();
@@ -243,13 +243,13 @@ const AllowedOutputs& Judge::Allowed(const Contract& contract, std::string_view 
     EvidencePlan plan = PlanEvidence(margins);
     if (!margins.is_other && chosen.kind == ReferenceKind::kEstimated)
       plan.measure_reference = [this](const Dims& outputs) { return Measure(*state_->reference, outputs); };
-    plan.sums_early = sums_early && !plan.can_afford_bound;
+    plan.sums_early = !was_loose && !plan.can_afford_bound;
     state.allowed = std::make_unique<AllowedOutputs>(std::move(judged), arguments_, contract, chosen, plan,
                                                      options_.limits);
     state.level = level;
     const bool decides = margins.is_other || ReferenceDecides();
-    sums_early = !state.allowed->has_loose_sums();
-    if (decides && sums_early) break;
+    was_loose = state.allowed->has_loose_sums();
+    if (decides && !was_loose) break;
     state.allowed.reset();
     if (!decides) state.reference.reset();
   }

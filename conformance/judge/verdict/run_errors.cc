@@ -7,6 +7,12 @@ constexpr double kShareSummedEarly = 31.0 / 32;
 // Beyond this share of a sum, an estimate of the needless terms says too little of the rest.
 constexpr double kMostNeedless = 0.5;
 
+PackedErrors SomeOf(const PackedErrors& errors) {
+  PackedErrors some;
+  for (size_t i = 0; i < errors.size(); i += StepOfSome(errors.size())) some.push_back(errors[i]);
+  return some;
+}
+
 double ScaleOf(const PackedErrors& errors) {
   return GroupSquares::ScaleFor(Vectorised([&] {
     PackedError largest = 0;
@@ -18,10 +24,9 @@ double ScaleOf(const PackedErrors& errors) {
 }  // namespace
 
 PackedError QuantileOf(const PackedErrors& errors, double share) {
-  PackedErrors some;
-  for (size_t i = 0; i < errors.size(); i += StepOfSome(errors.size())) {
-    if (errors[i] != 0) some.push_back(WithoutSign(errors[i]));
-  }
+  PackedErrors some = SomeOf(errors);
+  std::erase(some, 0);
+  for (PackedError& error : some) error = WithoutSign(error);
   if (some.empty()) return 0;
   const auto place = some.begin() + static_cast<ptrdiff_t>(share * static_cast<double>(some.size() - 1));
   std::nth_element(some.begin(), place, some.end());
@@ -35,12 +40,6 @@ RunErrors::RunErrors(const ExactOutput& exact, bool sums_early)
       dims_(exact.dims()),
       sums_early_(sums_early && StepOfSome(exact.size()) > 1 && exact.size() <= UINT32_MAX &&
                   RealType(exact.type()) != Type::kF64) {}
-
-PackedErrors RunErrors::SomeOf(const PackedErrors& errors) {
-  PackedErrors some;
-  for (size_t i = 0; i < errors.size(); i += StepOfSome(errors.size())) some.push_back(errors[i]);
-  return some;
-}
 
 void RunErrors::Add(PackedErrors& errors) {
   ForEachBlock(std::ssize(errors), [&](int64_t first, int64_t count) {

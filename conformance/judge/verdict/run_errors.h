@@ -45,8 +45,6 @@ class RunErrors {
     BufferVector<uint32_t> places;  // of the larger ones, which are all that is kept
   };
 
-  static PackedErrors SomeOf(const PackedErrors& errors);
-
   Dims dims_;
   bool sums_early_;
   std::vector<Run> runs_;
