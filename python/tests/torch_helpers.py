@@ -1,7 +1,9 @@
 """What the tests of the PyTorch front share. Importing this skips a test file where PyTorch is missing."""
 
+import collections
 import contextlib
 import importlib.util
+import inspect
 
 import pytest
 from conftest import ROOT
@@ -13,6 +15,24 @@ torch.set_num_threads(1)
 def randn(*shape, dtype=torch.float32, seed=0):
     generator = torch.Generator().manual_seed(hash((seed, *shape)) % 2**32)
     return torch.randn(shape, generator=generator).to(dtype)
+
+
+def network():
+    torch.manual_seed(0)
+    layers = {
+        "up": torch.nn.Linear(8, 16),
+        "norm": torch.nn.BatchNorm1d(16),
+        "act": torch.nn.GELU(),
+        "down": torch.nn.Linear(16, 3),
+    }
+    return torch.nn.Sequential(collections.OrderedDict(layers))
+
+
+def line_of(function, text):
+    lines, first = inspect.getsourcelines(function)
+    return (
+        f"{inspect.getsourcefile(function)}:{first + next(n for n, line in enumerate(lines) if text in line)}"
+    )
 
 
 def load(path):
