@@ -17,6 +17,7 @@ std::string NoteText(const Note& note) {
       "the reference is estimated in {detail}, not certified{agreement}; --reference certified uses the "
       "oracle",
       "the program is too large for a proven bound, so only the statistical test ran",
+      "the samples ran on a part of {elements}, which gave the limits for all of them",
       "the oracle could not certify {elements}, which the error figures leave out",
       "the estimate could not settle {elements}, which the error figures leave out",
       "HLO leaves {elements} open, so they are not checked",

@@ -12,6 +12,7 @@ struct Note {
     kFlushed,
     kEstimated,  // the detail is the arithmetic, and the count how many bits a second run agrees to
     kNoBound,
+    kPooled,
     kUncertified,
     kUnsettled,
     kOpen,

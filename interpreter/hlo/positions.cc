@@ -21,6 +21,13 @@ Strided Strided::Dense(Dims sizes) {
   return {std::move(sizes), std::move(strides)};
 }
 
+int64_t Strided::At(int64_t number) const {
+  int64_t position = start;
+  for (size_t dim = sizes.size(); dim-- > 0; number /= sizes[dim])
+    position += number % sizes[dim] * strides[dim];
+  return position;
+}
+
 bool Strided::IsAllOf(int64_t size) const {
   int64_t covered = 1;
   for (size_t dim = sizes.size(); dim-- > 0; covered *= sizes[dim]) {

@@ -21,6 +21,7 @@ struct Strided {
   static Strided Dense(Dims sizes);
   int64_t count() const { return Product(sizes); }
   Dims List() const { return Positions(sizes, strides, start); }
+  int64_t At(int64_t number) const;
   // Whether these are 0, 1, …, size − 1.
   bool IsAllOf(int64_t size) const;
 };

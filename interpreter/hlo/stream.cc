@@ -51,12 +51,9 @@ Stream::Stream(const Literal& source, const Strided& from) : type_(source.type()
 void Stream::ReadBroadcast(int64_t first, int64_t count, double* values) const {
   const Strided& from = broadcast_->from;
   for (int64_t done = 0, run = 0; done < count; done += run) {
-    int64_t position = from.start;
-    for (int64_t dim = std::ssize(from.sizes) - 1, rest = first + done; dim > 0; rest /= from.sizes[dim--])
-      position += rest % from.sizes[dim] * from.strides[dim];
     run = std::min(count - done, from.sizes.back() - (first + done) % from.sizes.back());
     const bool repeats = from.strides.back() == 0;
-    LoadBlock(broadcast_->source, position, repeats ? 1 : run, values + done);
+    LoadBlock(broadcast_->source, from.At(first + done), repeats ? 1 : run, values + done);
     if (repeats) Vectorised([=] { std::fill_n(values + done, run, double{values[done]}); });
   }
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -12,8 +13,8 @@
 
 namespace hloracle::dense {
 
-inline long double Root(long double x) { return std::sqrt(x); }
-inline bool IsZero(long double x) { return x == 0; }
+inline auto Root(std::floating_point auto x) { return std::sqrt(x); }
+inline bool IsZero(std::floating_point auto x) { return x == 0; }
 inline long double Roughly(long double x) { return x; }
 
 // Arithmetic on real values skips their imaginary parts, which so stay exactly zero.

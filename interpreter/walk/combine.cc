@@ -74,15 +74,14 @@ ArrayPtr FoldInPairs(Domain& domain, Opcode opcode, ArrayPtr terms, Dims offsets
 ArrayPtr FoldPlain(Domain& domain, Opcode opcode, const ArrayPtr& initial, const ArrayPtr& input,
                    const Segments& segments) {
   Dims offsets = segments.offsets;
-  Dims places;
-  places.reserve(segments.positions.size());
   for (int64_t i = 0; i <= segments.count(); ++i) offsets[i] += i;
-  for (int64_t i = 0; i < segments.count(); ++i) {
-    for (int64_t at = offsets[i] + 1; at < offsets[i + 1]; ++at) places.push_back(at);
-  }
-  ArrayPtr terms = Zeros(domain, initial->type(), offsets.back());
+  // Any element holds the place of an initial value until that is put there.
+  Dims positions(offsets.back());
+  for (int64_t i = 0; i < segments.count(); ++i)
+    std::copy_n(segments.positions.begin() + segments.offsets[i], segments.length(i),
+                positions.begin() + offsets[i] + 1);
+  ArrayPtr terms = domain.Take(segments.positions.empty() ? initial : input, positions);
   domain.Put(terms, {offsets.begin(), offsets.end() - 1}, initial);
-  domain.Put(terms, places, domain.Take(input, segments.positions));
   return FoldRounds(opcode, terms->type()) ? domain.Fold(opcode, terms, offsets)
                                            : FoldInPairs(domain, opcode, terms, offsets);
 }

@@ -62,27 +62,56 @@ WindowElements ElementsOf(const IndexingDims& indexing, const Shape& operand, co
   return {Positions(sizes, window_strides), Positions(sizes, offset_strides)};
 }
 
-// The position in the operand that each update goes to, or −1. As in XLA, a window that is partly outside
-// is dropped whole. If any index is in doubt, fills `doubtful`.
-Dims ScatterTargets(Walker& walker, const Instruction& instruction, const ArrayPtr& indices,
-                    Accesses& doubtful) {
+// Updates go in rows: the last dimensions, as far as they are whole in both the updates and the operand.
+struct Targets {
+  Dims rows;  // of the operand, for each row of the updates; or −1
+  int64_t row_length = 1;
+};
+
+// As in XLA, a window that is partly outside is dropped whole. If any index is in doubt, rows have one
+// element and `doubtful` is filled.
+Targets ScatterTargets(Walker& walker, const Instruction& instruction, const ArrayPtr& indices,
+                       Accesses& doubtful) {
   const IndexingDims& indexing = instruction.attributes.indexing;
   const size_t count = instruction.operands.size() / 2;
   const Shape operand(Type::kS64, instruction.operand_shape(0).dims);
-  const Dims& update_sizes = instruction.operand_shape(count + 1).dims;
+  Dims update_sizes = instruction.operand_shape(count + 1).dims;
   if (operand.element_count() == 0) return {};
   Dims extent(operand.rank(), 1);
   const Dims spanned = OtherDims(operand.rank(), Concat(indexing.collapsed, indexing.operand_batching));
   for (size_t i = 0; i < spanned.size(); ++i) extent[spanned[i]] = update_sizes[indexing.window[i]];
   WindowStarts starts = FindStarts(indexing, operand, extent, walker.Stored(instruction.operand_shape(count)),
                                    walker.domain().Decide(indices));
+  int64_t row_length = 1;
+  for (int64_t back = 1; back <= std::ssize(spanned) && starts.leeways.empty(); ++back) {
+    const int64_t dim = operand.rank() - back;
+    const int64_t own = std::ssize(update_sizes) - back;
+    if (spanned.end()[-back] != dim || indexing.window.end()[-back] != own ||
+        extent[dim] != operand.dims[dim])
+      break;
+    row_length *= std::exchange(update_sizes[own], 1);
+  }
   auto [windows, targets] = ElementsOf(indexing, operand, update_sizes);
   for (size_t i = 0; i < targets.size(); ++i) targets[i] += starts.positions[windows[i]];
   if (!starts.leeways.empty()) doubtful = {targets, windows, std::move(starts.leeways)};
-  for (size_t i = 0; i < targets.size(); ++i) {
-    if (!starts.fits[windows[i]]) targets[i] = -1;
+  for (size_t i = 0; i < targets.size(); ++i)
+    targets[i] = starts.fits[windows[i]] ? targets[i] / row_length : -1;
+  return {std::move(targets), row_length};
+}
+
+// From lists of rows to one list for each of their columns.
+Segments ByColumn(Segments rows, int64_t row_length) {
+  if (row_length == 1) return rows;
+  Segments columns;
+  columns.positions.reserve(rows.positions.size() * row_length);
+  for (int64_t i = 0; i < rows.count(); ++i) {
+    for (int64_t column = 0; column < row_length; ++column) {
+      for (int64_t at = rows.offsets[i]; at < rows.offsets[i + 1]; ++at)
+        columns.positions.push_back(rows.positions[at] * row_length + column);
+      columns.offsets.push_back(std::ssize(columns.positions));
+    }
   }
-  return targets;
+  return columns;
 }
 
 // Only the elements that are hit take part, so that the work does not grow with the operand. Returns those in
@@ -139,9 +168,11 @@ Value Scatter(Walker& walker, const Instruction& instruction, Value operands) {
   Domain& domain = walker.domain();
   const size_t count = operands.size() / 2;
   Accesses doubtful;
-  Dims targets = ScatterTargets(walker, instruction, operands[count], doubtful);
-  const Dims hit = NumberTargets(targets, instruction.operand_shape(0).element_count());
-  const Segments segments = Segments::ByTarget(targets, std::ssize(hit));
+  auto [targets, row_length] = ScatterTargets(walker, instruction, operands[count], doubtful);
+  Dims hit = NumberTargets(targets, instruction.operand_shape(0).element_count() / row_length);
+  const Segments segments = ByColumn(Segments::ByTarget(targets, std::ssize(hit)), row_length);
+  for (int64_t& row : hit) row *= row_length;
+  hit = OuterSum(hit, Sequence(row_length));
 
   Value results;
   Value old;

@@ -76,30 +76,37 @@ PackedErrors CompareWideRuns(Literal& first, const Literal& second, std::vector<
   return errors;
 }
 
-bool RoundsOnlyToStore(const Instruction& step) {
-  const Type type = step.shape.type;
-  if (!step.shape.is_array() || !IsInexact(type) || IsF8(type)) return false;
-  const FloatFormat& format = FormatOf(type);
-  const Attributes& a = step.attributes;
-  if (step.opcode == Opcode::kIota)
-    return IsFloat(type) && step.shape.dims[a.index] > int64_t{1} << format.precision;
-  // JAX pins a value to its own type in this way, for one that it saves for the backward pass.
-  if (step.opcode == Opcode::kReducePrecision)
-    return a.exponent_bits >= format.exponent_bits && a.mantissa_bits + 1 >= format.precision;
-  if (step.opcode != Opcode::kConvert) return false;
-  const Type from = step.operand_shape(0).type;
-  return IsComplex(from) == IsComplex(type) && RealType(type) != Type::kF64 && ConvertRounds(from, type);
-}
-
 }  // namespace
+
+Reference Reference::At(const std::vector<Strided>& places) const {
+  Reference part{.kind = kind, .result = {.uncertified = result.uncertified}, .types = types};
+  for (size_t o = 0; o < places.size(); ++o) {
+    const auto of_elements = [&](const Literal& whole) {
+      return whole.TakeStrided(places[o]).Reshaped(places[o].sizes);
+    };
+    const auto of_list = [&]<typename List>(const List& whole, int width) {
+      List list;
+      for (const int64_t i : whole.empty() ? Dims{} : places[o].List())
+        list.insert(list.end(), &whole[i * width], &whole[i * width] + width);
+      return list;
+    };
+    if (!result.outputs.empty()) part.result.outputs.push_back(of_elements(result.outputs[o]));
+    part.result.unrounded.push_back(of_list(result.unrounded[o], PartCount(types[o])));
+    part.wide.push_back(of_elements(wide[o]));
+    part.errors.push_back(of_list(errors[o], 1));
+  }
+  return part;
+}
 
 Reference CertifiedReference(OracleResult result) {
   Reference reference{.result = std::move(result)};
-  for (const std::vector<long double>& parts : reference.result.unrounded) {
-    Literal& wide = reference.wide.emplace_back(Type::kF64, Dims{std::ssize(parts)});
-    std::ranges::copy(parts, wide.mutable_data<double>().begin());
+  for (size_t o = 0; o < reference.result.outputs.size(); ++o) {
+    const Literal& output = reference.result.outputs[o];
+    Literal& wide =
+        reference.wide.emplace_back(IsComplex(output.type()) ? Type::kC128 : Type::kF64, output.dims());
+    std::ranges::copy(reference.result.unrounded[o], wide.mutable_data<double>().begin());
+    reference.types.push_back(output.type());
   }
-  for (const Literal& output : reference.result.outputs) reference.types.push_back(output.type());
   reference.errors.resize(reference.types.size());
   return reference;
 }
@@ -118,6 +125,21 @@ Reference WideReference(const Module& module, std::vector<Literal> outputs) {
   reference.errors.resize(shapes.size());
   for (const Shape& shape : shapes) reference.types.push_back(shape.type);
   return reference;
+}
+
+bool RoundsOnlyToStore(const Instruction& step) {
+  const Type type = step.shape.type;
+  if (!step.shape.is_array() || !IsInexact(type) || IsF8(type)) return false;
+  const FloatFormat& format = FormatOf(type);
+  const Attributes& a = step.attributes;
+  if (step.opcode == Opcode::kIota)
+    return IsFloat(type) && step.shape.dims[a.index] > int64_t{1} << format.precision;
+  // JAX pins a value to its own type in this way, for one that it saves for the backward pass.
+  if (step.opcode == Opcode::kReducePrecision)
+    return a.exponent_bits >= format.exponent_bits && a.mantissa_bits + 1 >= format.precision;
+  if (step.opcode != Opcode::kConvert) return false;
+  const Type from = step.operand_shape(0).type;
+  return IsComplex(from) == IsComplex(type) && RealType(type) != Type::kF64 && ConvertRounds(from, type);
 }
 
 bool SkipRoundings(Module& module) {

@@ -22,6 +22,8 @@ struct Reference {
   std::vector<PackedErrors> errors;
 
   ExactOutput Output(size_t output) const { return {result, output, wide[output], types[output]}; }
+  // With these places of each output. No element may be uncertified.
+  Reference At(const std::vector<Strided>& places) const;
 };
 
 Reference CertifiedReference(OracleResult result);
@@ -40,8 +42,9 @@ Reference WideReference(const Module& module, std::vector<Literal> outputs);
 // Keeps its large outputs of 16 bits or fewer in f32.
 void SaveRoom(Reference& estimate);
 
-// Makes the identity of every conversion to f64, f32, bf16 or f16, for the oracle and for runs in f64. Those
-// to integers and to narrower floats stay, since they are a quantiser. Returns whether any of them rounded.
+// As a conversion to f32, bf16 or f16 does. Those to integers and to narrower floats are a quantiser.
+bool RoundsOnlyToStore(const Instruction& step);
+// Makes the identity of every such step, for the oracle and for runs in f64. Returns whether there is one.
 bool SkipRoundings(Module& module);
 
 // An estimate that is so near zero, beside its own error, is taken as zero.

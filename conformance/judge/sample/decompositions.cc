@@ -16,6 +16,13 @@ using LongNumber = dense::Number<long double>;
 using LongVector = dense::Vector<long double>;
 using LongMatrix = dense::Matrix<long double>;
 
+template <typename To, typename From>
+dense::Matrix<To> Converted(const dense::Matrix<From>& a) {
+  return dense::MatrixOf<To>(std::ssize(a[0]), std::ssize(a), [&](int64_t i, int64_t j) {
+    return dense::Number<To>{static_cast<To>(a[j][i].re), static_cast<To>(a[j][i].im)};
+  });
+}
+
 // One matrix of the batch.
 class SampledDecomposition {
  public:
@@ -178,6 +185,22 @@ class SampledDecomposition {
     Write(0, lu);
   }
 
+  // Returns the factors of the reflectors.
+  template <typename Real>
+  LongVector Triangularise() {
+    dense::Matrix<Real> a = Converted<Real>(a_);
+    dense::Vector<Real> taus;
+    for (int64_t j = 0; j < problem_.k(); ++j) {
+      const bool is_done = a[j][j].is_real() && Squares(a[j], j + 1) == 0;
+      // LAPACK's reflector for a column that is done is the identity, and the sign of a determinant rests on
+      // that.
+      const bool keeps_sign = Flips() || is_done;
+      taus.push_back(Householder(a, j, std::signbit(a[j][j].re) == keeps_sign, keeps_sign));
+    }
+    a_ = Converted<long double>(a);
+    return Converted<long double>(dense::Matrix<Real>{taus})[0];
+  }
+
   void Qr() {
     const long double rows = std::sqrt(static_cast<long double>(problem_.m));
     std::vector<long double> lengths;
@@ -187,14 +210,10 @@ class SampledDecomposition {
       // Any direction will do for a column of zeros.
       Disturb(a_[j], units / rows, lengths[j] > 0 ? lengths[j] : 0x1p-2000L, 1, IsComplex(type_));
     }
-    LongVector taus;
-    for (int64_t j = 0; j < problem_.k(); ++j) {
-      const bool is_done = a_[j][j].is_real() && Squares(a_[j], j + 1) == 0;
-      // LAPACK's reflector for a column that is done is the identity, and the sign of a determinant rests on
-      // that.
-      const bool keeps_sign = Flips() || is_done;
-      taus.push_back(Householder(a_, j, std::signbit(a_[j][j].re) == keeps_sign, keeps_sign));
-    }
+    const bool fits_f64 =
+        std::ranges::all_of(lengths, [](long double x) { return x > 0x1p-200 && x < 0x1p200; });
+    const bool is_large = problem_.k() > dense::kLargestJacobiOrder && freedom_.algebra != nullptr;
+    LongVector taus = is_large && fits_f64 ? Triangularise<double>() : Triangularise<long double>();
     for (LongVector& column : a_) Disturb(column, 0, 0, 1, false);
     // What is lost in its column's error is often absorbed to zero, which noise never gives.
     for (int64_t j = 0; j < problem_.n && freedom_.style.bias > 0; ++j) {

@@ -1,9 +1,13 @@
 #include "conformance/judge/verdict/allowed_outputs.h"
 
+#include <numeric>
+
 #include "conformance/judge/contract/rewrites.h"
+#include "conformance/judge/sample/part.h"
 #include "conformance/judge/verdict/calibration.h"
 #include "conformance/judge/verdict/judge.h"
 #include "conformance/judge/verdict/other_program.h"
+#include "conformance/judge/verdict/pooled_errors.h"
 #include "conformance/judge/verdict/room.h"
 #include "interpreter/support/error.h"
 #include "interpreter/support/random.h"
@@ -14,6 +18,11 @@ namespace {
 
 // Beyond this, the errors of seven runs take half a gigabyte.
 constexpr double kMostElementsOfWholeRuns = 0x1p25;
+
+double ElementsOf(const Reference& reference) {
+  return std::transform_reduce(reference.wide.begin(), reference.wide.end(), 0.0, std::plus(),
+                               std::mem_fn(&Literal::size));
+}
 
 bool AnyPathHas(const std::vector<OutputEvidence>& evidence, bool OutputPath::*kind) {
   return std::any_of(evidence.begin(), evidence.end(),
@@ -41,34 +50,97 @@ AllowedOutputs::AllowedOutputs(Module module, const std::vector<Literal>& argume
       reference_(reference),
       plan_(plan),
       limits_(limits) {
+  if (plan_.may_pool) FoldCostlyIntegers(rewritten_, arguments_, plan_.of_samples);
+  if (!plan_.may_pool || !SetLimitsFromPart()) SetLimitsFromWhole();
+  if (ElementsOf(reference_) > kMostElementsOfWholeRuns) FreeSpareBuffers();
+}
+
+std::vector<OutputEvidence> AllowedOutputs::Begin(const Reference& sampled,
+                                                  const std::vector<Strided>& places) {
   std::vector<OutputEvidence> evidence;
-  const std::vector<Shape> shapes = module_.entry->Signature().ResultArrays();
-  double elements = 0;
-  for (const Shape& shape : shapes) elements += static_cast<double>(shape.element_count());
+  outputs_.clear();
+  sets_.clear();
+  orders_.clear();
+  quiet_.clear();
+  const bool sums_early = plan_.sums_early && ElementsOf(sampled) > kMostElementsOfWholeRuns;
   for (const OutputPath& path : PathsOfOutputs(module_)) {
-    const size_t output = evidence.size();
-    const bool sums_early = plan_.sums_early && elements > kMostElementsOfWholeRuns;
-    evidence.push_back(
-        {.path = path, .runs = {reference_.Output(output), sums_early}, .margins = plan_.margins});
-    sets_.emplace_back(reference_.Output(output), path);
-    orders_.emplace_back(reference_.Output(output));
-    if (plan_.margins.rows > 0) quiet_.emplace_back(shapes[output]);
-    if (HoldsLogits(module_, shapes[output])) logits_.emplace(output, shapes[output]);
+    const size_t o = evidence.size();
+    const ExactOutput exact =
+        places[o].IsAllOf(reference_.wide[o].size()) ? reference_.Output(o) : sampled.Output(o);
+    evidence.push_back({.path = path, .runs = {exact, sums_early}, .margins = plan_.margins});
+    sets_.emplace_back(exact, path);
+    orders_.emplace_back(reference_.Output(o));
+    if (plan_.margins.rows > 0) quiet_.emplace_back(exact.type(), places[o]);
   }
+  return evidence;
+}
+
+void AllowedOutputs::SetLimitsFromWhole() {
+  std::vector<Strided> places;
+  for (const Shape& shape : module_.entry->Signature().ResultArrays()) {
+    if (HoldsLogits(module_, shape)) logits_.emplace(places.size(), shape);
+    places.push_back(Strided::Dense(shape.dims));
+  }
+  std::vector<OutputEvidence> evidence = Begin(reference_, places);
   if (plan_.proves_bound) Prove(evidence);
-  if (NeedsSamples(evidence)) RunSamples(evidence);
+  if (NeedsSamples(evidence)) RunSamples(evidence, reference_);
   // Only the bound can tell which elements depend on such a step, so then it is worth its cost.
   const bool samples_may_miss = plan_.met_open_result || (!evidence.empty() && evidence[0].met_elusive_step);
   if (!plan_.proves_bound && plan_.can_afford_bound && samples_may_miss) Prove(evidence);
   Stage stage("setting limits", std::ssize(evidence));
-  for (size_t o = 0; o < evidence.size(); ++o) {
-    if (!reference_.errors[o].empty()) evidence[o].reference_errors = &reference_.errors[o];
-    if (bound_ == nullptr && plan_.met_open_result) evidence[o].met_elusive_step = true;
-    outputs_.emplace_back(reference_.Output(o), std::move(evidence[o]), sets_[o],
-                          [&] { return ConstantsOf(o); });
+  for (OutputEvidence& each : evidence) {
+    each.met_elusive_step |= bound_ == nullptr && plan_.met_open_result;
+    AddLimits(std::move(each));
     stage.Advance();
   }
-  if (elements > kMostElementsOfWholeRuns) FreeSpareBuffers();
+}
+
+bool AllowedOutputs::SetLimitsFromPart() {
+  const auto holds_logits = [&](const Shape& shape) { return HoldsLogits(module_, shape); };
+  if (std::ranges::any_of(module_.entry->Signature().ResultArrays(), holds_logits) ||
+      std::ranges::any_of(reference_.result.uncertified, [](const auto& each) { return !each.empty(); }))
+    return false;
+  std::optional<Part> part = PartOf(rewritten_);
+  if (!part) return false;
+  std::swap(rewritten_, part->module);
+  if (SetPooledLimits(reference_.At(part->places), part->places)) return true;
+  std::swap(rewritten_, part->module);
+  pooled_elements_ = 0;
+  return false;
+}
+
+bool AllowedOutputs::SetPooledLimits(const Reference& of_part, const std::vector<Strided>& places) {
+  std::vector<OutputEvidence> evidence = Begin(of_part, places);
+  RunSamples(evidence, of_part);
+  if (evidence[0].met_elusive_step || evidence[0].samples < plan_.samples) return false;
+  std::vector<AnswerSets> sets = std::exchange(sets_, {});
+  sets_.reserve(sets.size());  // The limits refer to them.
+  for (size_t o = 0; o < evidence.size(); ++o) {
+    OutputEvidence& each = evidence[o];
+    if (const ExactOutput whole = reference_.Output(o); !places[o].IsAllOf(whole.size())) {
+      const OutputPath path = each.path;
+      const OutputLimits limits(of_part.Output(o), std::move(each), sets[o],
+                                [] { return std::vector<bool>(); });
+      std::optional<PackedErrors> errors = PooledErrors(whole, places[o], limits);
+      if (!errors) return false;
+      each = {.path = path, .runs = {whole, false}, .samples = plan_.samples, .margins = plan_.margins};
+      each.runs.Add(*errors);
+      each.margins.rms = limits.groups().factor();
+      each.margins.is_pooled = true;
+      sets_.emplace_back(whole, OutputPath{});
+      pooled_elements_ += whole.size();
+    } else {
+      sets_.push_back(std::move(sets[o]));
+    }
+    AddLimits(std::move(each));
+  }
+  return true;
+}
+
+void AllowedOutputs::AddLimits(OutputEvidence evidence) {
+  const size_t o = outputs_.size();
+  if (!reference_.errors[o].empty()) evidence.reference_errors = &reference_.errors[o];
+  outputs_.emplace_back(reference_.Output(o), std::move(evidence), sets_[o], [&] { return ConstantsOf(o); });
 }
 
 void AllowedOutputs::Prove(std::vector<OutputEvidence>& evidence) {
@@ -105,7 +177,7 @@ std::optional<Sample> AllowedOutputs::TrySample(const ExecutionStyle& style) con
   }
 }
 
-void AllowedOutputs::RunSamples(std::vector<OutputEvidence>& evidence) {
+void AllowedOutputs::RunSamples(std::vector<OutputEvidence>& evidence, const Reference& sampled) {
   const int samples = plan_.samples;
   const bool probes_kinks = plan_.samples == kMostSamples;
   const bool stresses =
@@ -141,8 +213,8 @@ void AllowedOutputs::RunSamples(std::vector<OutputEvidence>& evidence) {
       const double weight = !stressed ? 1 : each.path.jumps ? kWeightOfFlips : kWeightBehindKinks;
       Literal values = std::exchange(sample->outputs[o], {});
       if (each.path.chooses) values = orders_[o].Learn(std::move(values));
-      PackErrors(reference_.Output(o), values, weight, errors);
-      if (plan_.measure_reference && reference_.errors[o].empty() && MayBeNoise(reference_.Output(o), errors))
+      PackErrors(sampled.Output(o), values, weight, errors);
+      if (plan_.measure_reference && reference_.errors[o].empty() && MayBeNoise(sampled.Output(o), errors))
         doubted.push_back(static_cast<int64_t>(o));
       each.runs.Add(errors);
       sets_[o].Add(values);
@@ -160,7 +232,8 @@ std::vector<Literal> AllowedOutputs::InOrderOfReference(std::vector<Literal> ans
 
 void AllowedOutputs::SearchFor(size_t output, const Literal& answer) {
   Stage stage("looking for an execution that gives the answer", kSearchRuns);
-  for (; search_runs_ < kSearchRuns && !plan_.margins.is_first_look; ++search_runs_, stage.Advance()) {
+  for (; search_runs_ < kSearchRuns && !plan_.margins.is_first_look && pooled_elements_ == 0;
+       ++search_runs_, stage.Advance()) {
     const auto missing = std::ssize(outputs_[output].Unexplained(answer));
     if (missing == 0 || missing > 16 + answer.size() / 64) return;
     const int number = kMostSamples + search_runs_ / 2;

@@ -21,6 +21,7 @@ struct EvidencePlan {
   bool is_deep = false;
   Margins margins;
   bool sums_early = false;  // large outputs may, as RunErrors says
+  bool may_pool = false;    // the samples may run on a part, as PooledErrors says
   // It is called for the outputs of an estimate that are not yet measured, and that the samples leave in
   // doubt.
   std::function<bool(const Dims&)> measure_reference;
@@ -45,6 +46,8 @@ class AllowedOutputs {
 
   // Whether summing early has loosened a limit.
   bool has_loose_sums() const { return std::ranges::any_of(outputs_, &OutputLimits::has_loose_sums); }
+  // Of the outputs that the samples saw only a part of. If there are any, a failure says nothing.
+  int64_t pooled_elements() const { return pooled_elements_; }
 
   // With the elements whose order is free put into the reference's.
   std::vector<Literal> InOrderOfReference(std::vector<Literal> answers) const;
@@ -58,15 +61,22 @@ class AllowedOutputs {
   }
 
  private:
+  // Forgets any earlier samples. Those to come have these places of each output, as the reference has.
+  std::vector<OutputEvidence> Begin(const Reference& sampled, const std::vector<Strided>& places);
+  void SetLimitsFromWhole();
+  // False, with no limits set, unless a part settles them.
+  bool SetLimitsFromPart();
+  bool SetPooledLimits(const Reference& of_part, const std::vector<Strided>& places);
+  void AddLimits(OutputEvidence evidence);
   void Prove(std::vector<OutputEvidence>& evidence);
   bool NeedsSamples(const std::vector<OutputEvidence>& evidence) const;
-  void RunSamples(std::vector<OutputEvidence>& evidence);
+  void RunSamples(std::vector<OutputEvidence>& evidence, const Reference& sampled);
   // Nothing if its loops do not end: that execution shows nothing.
   std::optional<Sample> TrySample(const ExecutionStyle& style) const;
   std::vector<bool> ConstantsOf(size_t output);
 
   Module module_;
-  Module rewritten_;
+  Module rewritten_;  // or its part, if the limits are pooled
   const std::vector<Literal>& arguments_;
   Contract contract_;
   const Reference& reference_;
@@ -79,6 +89,7 @@ class AllowedOutputs {
   std::vector<QuietTests> quiet_;
   std::map<size_t, LogitRows> logits_;
   double slope_of_budgets_ = SlopeOfBudgets(rewritten_, contract_, plan_.margins);
+  int64_t pooled_elements_ = 0;
   int search_runs_ = 0;
   int calibrated_runs_ = 0;
   std::vector<OutputLimits> outputs_;

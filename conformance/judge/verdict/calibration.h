@@ -26,6 +26,8 @@ struct Margins {
   bool is_first_look = false;
   // The factor on the error within rows, in a deep program of a narrow type. 0 leaves out the quiet tests.
   double rows = 0;
+  // The errors are pooled from a part, and `rms` is that part's factor. So only a pass means anything.
+  bool is_pooled = false;
 
   bool operator==(const Margins&) const = default;
 };
@@ -69,6 +71,15 @@ inline constexpr double kFlipFactor = 64;
 // that, so many further runs look for it: one of four equally likely values is missed with a chance of 10⁻⁸.
 inline constexpr int kFewAnswersSeen = 4;
 inline constexpr int kSearchRuns = 64;
+
+// An element may exceed the pooled error of its like by this, where its own six samples would allow about
+// 100.
+inline constexpr double kPooledFactor = 24;
+// Pooling would loosen the limit of an element that errs so many times less than its like. A part may have
+// this share of such elements. Each of its rows and channels must allow nearly what the whole output does.
+inline constexpr double kQuietElement = 8;
+inline constexpr double kMostQuietElements = 1.0 / 16;
+inline constexpr double kNearlyAllowed = 0.9;
 
 // A proven set this narrow needs no samples, whose limit is never below kElementFactor half spacings.
 inline constexpr double kSettledUlps = kElementFactor / 2;

@@ -23,25 +23,6 @@ std::vector<Grouping> GroupingsOf(const Dims& dims) {
   return groupings;
 }
 
-std::vector<double> SumSquares(const PackedErrors& errors, const Grouping& grouping, double scale) {
-  const auto square = [scale](PackedError error) {
-    return Unpacked(error) * scale * (Unpacked(error) * scale);
-  };
-  std::vector<double> sums(grouping.count);
-  for (const PackedError* next = errors.data(); next != errors.data() + errors.size();) {
-    if (grouping.stride == 1) {
-      ForEachLane(grouping.count, [=, sum = sums.data()](int64_t g) { sum[g] += square(next[g]); });
-      next += grouping.count;
-      continue;
-    }
-    for (double& sum : sums) {
-      sum += SumOfLanes(grouping.stride, [=](int64_t i) { return square(next[i]); });
-      next += grouping.stride;
-    }
-  }
-  return sums;
-}
-
 double MedianOf(std::vector<double> values) {
   const auto middle = values.begin() + std::ssize(values) / 2;
   std::nth_element(values.begin(), middle, values.end());
@@ -98,6 +79,34 @@ double FactorForFewSamples(int samples, double tests) {
   return std::pow(moment * tests / kFalseAlarmChance, 1.0 / samples);
 }
 
+std::vector<double> SumSquares(const PackedErrors& errors, const Grouping& grouping, double scale) {
+  const auto square = [scale](PackedError error) {
+    return Unpacked(error) * scale * (Unpacked(error) * scale);
+  };
+  std::vector<double> sums(grouping.count);
+  for (const PackedError* next = errors.data(); next != errors.data() + errors.size();) {
+    if (grouping.stride == 1) {
+      ForEachLane(grouping.count, [=, sum = sums.data()](int64_t g) { sum[g] += square(next[g]); });
+      next += grouping.count;
+      continue;
+    }
+    for (double& sum : sums) {
+      sum += SumOfLanes(grouping.stride, [=](int64_t i) { return square(next[i]); });
+      next += grouping.stride;
+    }
+  }
+  return sums;
+}
+
+double GroupSquares::ScaleFor(const PackedErrors& errors) {
+  const PackedError largest = Vectorised([&] {
+    PackedError most = 0;
+    for (const PackedError error : errors) most = std::max(most, WithoutSign(error));
+    return most;
+  });
+  return 1 / std::clamp(Unpacked(largest), DBL_MIN, 0x1p1000);
+}
+
 GroupSquares::GroupSquares(const Dims& dims, const PackedErrors& errors, double scale)
     : scale(scale), groupings(GroupingsOf(dims)), sums(groupings.size()) {
   const int64_t first = groupings.size() > 1 ? 1 : 0;
@@ -119,7 +128,7 @@ GroupLimits::GroupLimits(Dims dims, std::vector<RunSummary> runs, int samples, c
     : dims_(std::move(dims)) {
   for (const RunSummary& run : runs) scale_ = std::min(scale_, run.squares.scale);
   // An answer that fails as another program's is judged as an execution too, and that allows for few samples.
-  factor_ = std::max(margins.rms, margins.is_other ? 0 : WholeFactor(runs, samples));
+  factor_ = std::max(margins.rms, margins.is_other || margins.is_pooled ? 0 : WholeFactor(runs, samples));
   for (size_t g = 0; g < runs[0].squares.sums.size(); ++g) {
     WorstTwo worst;
     for (RunSummary& run : runs) {
@@ -127,7 +136,7 @@ GroupLimits::GroupLimits(Dims dims, std::vector<RunSummary> runs, int samples, c
       for (double& sum : run.squares.sums[g]) sum = sum * ratio * ratio;
       worst.Add(run.squares.sums[g]);
     }
-    if (margins.is_first_look) worst.second = worst.first;
+    if (margins.is_first_look || margins.is_pooled) worst.second = worst.first;
     limits_.push_back(g == 0 ? std::vector{factor_ * factor_ * worst.first[0]}
                              : LimitsOfGroups(worst, factor_, samples));
   }

@@ -2,7 +2,6 @@
 // of samples. A fault that is confined to one of those hides in the whole, and stands out there.
 #pragma once
 
-#include <cfloat>
 #include <optional>
 #include <string>
 
@@ -22,6 +21,9 @@ struct Grouping {
   int64_t GroupOf(int64_t element) const { return element / stride % count; }
 };
 
+// In each group, of the errors times the scale.
+std::vector<double> SumSquares(const PackedErrors& errors, const Grouping& grouping, double scale);
+
 struct GroupExcess {
   double ratio;  // the RMS error over its limit
   Grouping grouping;
@@ -34,8 +36,8 @@ struct GroupSquares {
   // No error is infinite. They are multiplied by the scale, which keeps their squares within the range of a
   // double.
   GroupSquares(const Dims& dims, const PackedErrors& errors, double scale);
-  // A scale for errors up to this.
-  static double ScaleFor(PackedError largest) { return 1 / std::clamp(Unpacked(largest), DBL_MIN, 0x1p1000); }
+  // A scale that suits these.
+  static double ScaleFor(const PackedErrors& errors);
 
   void Add(int64_t element, PackedError error);
 
@@ -59,6 +61,7 @@ class GroupLimits {
   long double squares() const { return static_cast<long double>(limits_[0][0]) / scale_ / scale_; }
   // That of the worst sample.
   long double worst_squares() const { return squares() / (factor_ * factor_); }
+  double factor() const { return factor_; }
 
   // The whole output if that is beyond its limit, else the group that is furthest beyond, if any is.
   std::optional<GroupExcess> Test(const PackedErrors& errors) const;

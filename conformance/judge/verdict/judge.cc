@@ -46,6 +46,7 @@ struct Judge::State {
   std::optional<Reference> unrounded;
   std::optional<WideRun> unrounded_survey;  // its outputs go into that
   bool is_f64_too_short = false;
+  bool may_pool = true;  // until an answer breaks pooled limits
   bool will_be_partitioned = false;
   std::string level;
   std::unique_ptr<AllowedOutputs> allowed;
@@ -171,8 +172,11 @@ void Judge::OfferUnrounded(WideRun run) {
 const Reference& Judge::unrounded() {
   State& state = *state_;
   if (state.unrounded) return *state.unrounded;
+  if (std::ranges::none_of(module_.AllInstructions(),
+                           [](const Instruction* step) { return RoundsOnlyToStore(*step); }))
+    return reference();
   Module skipping = module_;
-  if (!SkipRoundings(skipping)) return reference();
+  SkipRoundings(skipping);
   try {
     if (!state.unrounded_survey)
       OfferUnrounded(RunWide(skipping, arguments_,
@@ -244,6 +248,8 @@ const AllowedOutputs& Judge::Allowed(const Contract& contract, std::string_view 
     if (!margins.is_other && chosen.kind == ReferenceKind::kEstimated)
       plan.measure_reference = [this](const Dims& outputs) { return Measure(*state_->reference, outputs); };
     plan.sums_early = !was_loose && !plan.can_afford_bound;
+    plan.may_pool = state.may_pool && !plan.proves_bound && !plan.met_open_result && !margins.is_first_look &&
+                    plan.samples <= kFewestSamples + 1 && judging_.effort == 1;
     state.allowed = std::make_unique<AllowedOutputs>(std::move(judged), arguments_, contract, chosen, plan,
                                                      options_.limits);
     state.level = level;
@@ -263,9 +269,15 @@ Result Judge::Assess(const std::vector<Literal>& outputs, const Contract& contra
     reference();
     unrounded();
   }
-  const Reference& judged_by = Allowed(contract, level, margins).reference();
-  // A piece of a program is given operands that are rounded already, and its bits are not shown.
-  return DecideVerdicts(*state_->allowed, judging_.effort == 1 ? unrounded() : judged_by, outputs, judging_);
+  while (true) {
+    const Reference& judged_by = Allowed(contract, level, margins).reference();
+    // A piece of a program is given operands that are rounded already, and its bits are not shown.
+    Result result =
+        DecideVerdicts(*state_->allowed, judging_.effort == 1 ? unrounded() : judged_by, outputs, judging_);
+    if (result.verdict != Verdict::kFail || state_->allowed->pooled_elements() == 0) return result;
+    state_->may_pool = false;
+    state_->allowed.reset();
+  }
 }
 
 std::optional<Result> Judge::PassAtFirstLook(const std::vector<Literal>& outputs, const Contract& contract,

@@ -84,6 +84,7 @@ std::vector<Note> NotesOnVerdict(const AllowedOutputs& allowed, const std::vecto
   std::vector<Note> notes{
       {Note::kFlushed, flushed},
       {Note::kNoBound, allowed.bound() == nullptr && !allowed.plan().margins.is_other ? 1 : 0},
+      {Note::kPooled, allowed.pooled_elements()},
       {estimated ? Note::kUnsettled : Note::kUncertified, uncertified},
       {Note::kOpen, open},
       {Note::kTooNoisy, too_noisy},

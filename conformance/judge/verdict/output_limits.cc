@@ -146,8 +146,11 @@ void OutputLimits::LimitsOf(int64_t first, int64_t count, const double* sizes, c
 OutputScale OutputLimits::MeasureScale(const OutputEvidence& evidence) const {
   OutputScale scale{.type = exact_.type(), .is_amount = evidence.path.quantises};
   const int samples = evidence.margins.is_first_look ? kFewestSamples : evidence.samples;
-  if (evidence.samples > 0)
-    scale.factor = std::max(evidence.margins.element, FactorForFewSamples(samples, roles_.size()));
+  if (evidence.samples > 0) {
+    scale.factor =
+        std::max(evidence.margins.element,
+                 evidence.margins.is_pooled ? kPooledFactor : FactorForFewSamples(samples, roles_.size()));
+  }
   if (evidence.margins.floors_elements) scale.least_error = Unpacked(QuantileOf(worst_, 0.5));
   const FloatFormat& format = FormatOf(IsInexact(scale.type) ? scale.type : Type::kF64);
   const auto [finite, nonzero, squares] =

@@ -57,7 +57,10 @@ class OutputLimits {
   // Whether the checked bits say nothing of it, although it varies.
   bool IsUnchecked(int64_t element) const { return roles_[element] > Role::kConstant; }
   bool IsSummed(int64_t element) const { return hloracle::IsSummed(roles_[element], sampled_[element]); }
+  Sampled sampled(int64_t element) const { return sampled_[element]; }
+  const PackedErrors& worst() const { return worst_; }
   bool tests_rms() const { return groups_.has_value(); }
+  const GroupLimits& groups() const { return *groups_; }
   bool has_loose_sums() const { return has_loose_sums_; }
 
   // The elements that are none of the answers that they may have.

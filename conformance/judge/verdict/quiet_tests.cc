@@ -145,20 +145,22 @@ double SlopeOfBudgets(const Module& module, const Contract& contract, const Marg
   return slope;
 }
 
-QuietTests::QuietTests(const Shape& output) : type_(output.type) {
-  if (!IsFloat(type_) || output.element_count() < kFewestForSlope) return;
+QuietTests::QuietTests(Type type, const Strided& places) : type_(type) {
+  if (!IsFloat(type_) || places.count() < kFewestForSlope) return;
   const int64_t width =
-      *std::find_if(output.dims.rbegin(), output.dims.rend(), [](int64_t n) { return n > 1; });
-  const int64_t height = output.element_count() / width;
+      *std::find_if(places.sizes.rbegin(), places.sizes.rend(), [](int64_t n) { return n > 1; });
+  const int64_t height = places.count() / width;
   const Dims columns = SpreadSample(width, std::max(kColumnsToPick, kMostPicks / height));
   columns_ = std::ssize(columns);
   for (const int64_t row : SpreadSample(height, kMostPicks / columns_)) {
-    for (const int64_t column : columns) picks_.push_back(row * width + column);
+    for (const int64_t column : columns)
+      picks_.push_back(places.At(picks_of_samples_.emplace_back(row * width + column)));
   }
 }
 
 void QuietTests::Add(const Literal& values, const ExecutionStyle& style) {
-  if (!picks_.empty()) (style.is_calibrated ? calibrated_ : samples_).push_back(values.Take(picks_));
+  if (!picks_.empty())
+    (style.is_calibrated ? calibrated_ : samples_).push_back(values.Take(picks_of_samples_));
 }
 
 void QuietTests::SetReference(const ExactOutput& unrounded, const std::function<bool(int64_t)>& counts) {

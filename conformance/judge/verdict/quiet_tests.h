@@ -16,7 +16,8 @@ double SlopeOfBudgets(const Module& module, const Contract& contract, const Marg
 
 class QuietTests {
  public:
-  explicit QuietTests(const Shape& output);
+  // The samples have these places of the output.
+  QuietTests(Type type, const Strided& places);
 
   void Add(const Literal& values, const ExecutionStyle& style);
   // Errors count from these values, in the elements that `counts`.
@@ -35,6 +36,7 @@ class QuietTests {
 
  private:
   Dims picks_;  // row by row
+  Dims picks_of_samples_;
   int64_t columns_ = 1;
   Type type_;
   std::vector<Literal> samples_;

@@ -13,14 +13,6 @@ PackedErrors SomeOf(const PackedErrors& errors) {
   return some;
 }
 
-double ScaleOf(const PackedErrors& errors) {
-  return GroupSquares::ScaleFor(Vectorised([&] {
-    PackedError largest = 0;
-    for (const PackedError error : errors) largest = std::max(largest, WithoutSign(error));
-    return largest;
-  }));
-}
-
 }  // namespace
 
 PackedError QuantileOf(const PackedErrors& errors, double share) {
@@ -79,7 +71,7 @@ std::vector<RunSummary> RunErrors::Summarise(const std::function<bool(int64_t)>&
   for (Run& run : std::exchange(runs_, {})) {
     if (!run.squares) {
       keep(run.kept);
-      summaries.push_back({{dims_, run.kept, ScaleOf(run.kept)}, SomeOf(run.kept)});
+      summaries.push_back({{dims_, run.kept, GroupSquares::ScaleFor(run.kept)}, SomeOf(run.kept)});
       continue;
     }
     for (size_t i = 0; i < run.places.size(); ++i) {

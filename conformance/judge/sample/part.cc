@@ -1,0 +1,234 @@
+#include "conformance/judge/sample/part.h"
+
+#include <map>
+
+#include "conformance/judge/contract/product_methods.h"
+#include "conformance/judge/reference/wide_domain.h"
+#include "interpreter/builder/builder.h"
+#include "interpreter/hlo/level.h"
+
+namespace hloracle {
+namespace {
+
+constexpr int64_t kFewestInPart = 1 << 15;
+// If it can have them, since the elements of a row may all share one error.
+constexpr int64_t kLinesOfPart = 64;
+constexpr double kMostWorkOfPart = 0.25;
+// Primes, so that a part does not fall in step with a program's own tiles.
+constexpr std::array kStepsOfParts{5, 7, 13, 31, 61};
+// In place of an axis: the whole array.
+constexpr int64_t kWhole = -1;
+
+int64_t PlaceAmong(const Dims& axes, int64_t axis) {
+  return Contains(axes, axis) ? std::ranges::find(axes, axis) - axes.begin() : kWhole;
+}
+
+std::optional<Dims> AxesOfDot(const Instruction& dot, int64_t axis, int64_t step) {
+  const DotDims& dims = dot.attributes.dot;
+  if (axis < std::ssize(dims.lhs_batch)) return Dims{dims.lhs_batch[axis], dims.rhs_batch[axis]};
+  const std::array free{OtherDims(dot.operand_shape(0).rank(), Concat(dims.lhs_batch, dims.lhs_contracting)),
+                        OtherDims(dot.operand_shape(1).rank(), Concat(dims.rhs_batch, dims.rhs_contracting))};
+  axis -= std::ssize(dims.lhs_batch);
+  const size_t side = axis < std::ssize(free[0]) ? 0 : 1;
+  // A contract lets a product with fewer lines sum in other ways.
+  const int64_t fewest = 32 * std::max<int64_t>(dot.attributes.partitions, 1);
+  if (Product(Pick(dot.operand_shape(side).dims, free[side])) / step < fewest) return std::nullopt;
+  return side == 0 ? Dims{free[0][axis], kWhole} : Dims{kWhole, free[1][axis - std::ssize(free[0])]};
+}
+
+std::optional<Dims> AxesOfReshape(const Instruction& reshape, int64_t axis) {
+  const Dims& from = reshape.operand_shape(0).dims;
+  const Dims& to = reshape.shape.dims;
+  const Dims strides = Strided::Dense(from).strides;
+  for (int64_t own = 0; own < std::ssize(from); ++own) {
+    if (from[own] == to[axis] && strides[own] == Strided::Dense(to).strides[axis]) return Dims{own};
+  }
+  return std::nullopt;
+}
+
+// The axis along which each operand is cut, if the result is cut along this one. Nothing if the instruction
+// mixes that axis's indices.
+std::optional<Dims> AxesOfOperands(const Instruction& each, int64_t axis, int64_t step) {
+  using enum Opcode;
+  const Attributes& a = each.attributes;
+  const auto only_if = [](bool holds, Dims axes) { return holds ? std::optional(axes) : std::nullopt; };
+  Dims alike;
+  for (const Shape& operand : each.operand_shapes()) alike.push_back(operand.rank() > 0 ? axis : kWhole);
+  if (IsElementwise(each.opcode)) return alike;
+  switch (each.opcode) {
+    case kCopy:
+    case kBitcastConvert:
+      return only_if(each.shape.dims == each.operand_shape(0).dims, alike);
+    case kBroadcast: {
+      const int64_t own = PlaceAmong(a.dimensions, axis);
+      return Dims{own != kWhole && each.operand_shape(0).dims[own] > 1 ? own : kWhole};
+    }
+    case kTranspose:
+      return Dims{a.dimensions[axis]};
+    case kReshape:
+      return AxesOfReshape(each, axis);
+    case kIota:
+      return only_if(axis != a.index, {});
+    case kConcatenate:
+    case kReverse:
+    case kSort:
+      return only_if(!Contains(a.dimensions, axis), alike);
+    case kSlice:
+      return only_if(each.shape.dims[axis] == each.operand_shape(0).dims[axis], alike);
+    case kPad:
+      return only_if(a.padding[axis] == PaddingDim{}, alike);
+    case kReduceWindow:
+      return only_if(a.window[axis] == WindowDim{}, alike);
+    case kFft:
+      return only_if(axis < each.shape.rank() - std::ssize(a.sizes), alike);
+    case kReduce:
+      return Dims{OtherDims(each.operand_shape(0).rank(), a.dimensions)[axis], kWhole};
+    case kDot:
+      return AxesOfDot(each, axis, step);
+    case kConvolution:
+      return only_if(axis == a.convolution.output_batch && a.batch_group_count == 1,
+                     {a.convolution.input_batch, kWhole});
+    default:
+      return std::nullopt;
+  }
+}
+
+// About the elementwise steps of an instruction. Those of a loop or a factorisation are not known.
+double WorkOf(const Instruction& each) {
+  using enum Opcode;
+  const auto elements = static_cast<double>(each.shape.is_array() ? each.shape.element_count() : 0);
+  if (IsProduct(each)) return elements * (1 + static_cast<double>(TermsPerSum(each)) / 128);
+  constexpr std::array kUncounted{kWhile, kConditional, kCustomCall, kCholesky, kTriangularSolve};
+  if (std::ranges::count(kUncounted, each.opcode) > 0) return HUGE_VAL;
+  if (each.operands.empty() || each.opcode == kBroadcast || each.opcode == kReshape) return 0;
+  return FamilyOf(each.opcode) == OpFamily::kReduction
+             ? std::max(elements, static_cast<double>(each.operand_shape(0).element_count()))
+             : elements;
+}
+
+// Which values of the entry computation are cut. One that is needed in two ways stays whole, so that its
+// users see the same roundings.
+struct Cuts {
+  int64_t step;
+  std::unordered_map<const Instruction*, int64_t> axes;
+  std::unordered_map<const Instruction*, Dims> of_operands;
+  double work = 0;
+  double work_of_whole = 0;
+
+  Cuts(const Computation& entry, int64_t axis, int64_t step) : step(step) {
+    for (const Shape& output : entry.root->shape.elements) {
+      const bool is_cut = IsInexact(output.type) && axis < output.rank() &&
+                          output.dims[axis] >= step * (step == kStepsOfParts[0] ? 2 : kLinesOfPart) &&
+                          output.element_count() / step >= kFewestInPart;
+      of_operands[entry.root].push_back(is_cut ? axis : kWhole);
+    }
+    for (size_t i = entry.instructions().size(); i-- > 0;) Add(*entry.instructions()[i], *entry.root);
+  }
+
+  void Add(const Instruction& each, const Instruction& root) {
+    int64_t& axis = axes.try_emplace(&each, kWhole).first->second;
+    const auto asked = axis != kWhole ? AxesOfOperands(each, axis, step) : std::nullopt;
+    if (!asked) axis = kWhole;
+    Dims& wanted = of_operands[&each];
+    if (&each != &root) wanted = asked.value_or(Dims(each.operands.size(), kWhole));
+    work_of_whole += WorkOf(each);
+    work += WorkOf(each) / static_cast<double>(asked ? step : 1);
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      int64_t& so_far = axes.try_emplace(each.operands[i], wanted[i]).first->second;
+      if (so_far != wanted[i]) so_far = kWhole;
+    }
+  }
+
+  Strided PlacesIn(const Dims& dims, int64_t axis) const {
+    Strided places = Strided::Dense(dims);
+    if (axis == kWhole) return places;
+    places.sizes[axis] = (dims[axis] + step - 1) / step;
+    places.strides[axis] *= step;
+    return places;
+  }
+
+  void CarryOut(Module& module) const {
+    Builder builder(module, *module.entry);
+    std::map<std::pair<Op, int64_t>, Op> slices;
+    for (Op each : module.entry->InstructionsSoFar()) {
+      for (size_t i = 0; i < each->operands.size(); ++i) {
+        Op& operand = each->operands[i];
+        const int64_t wanted = of_operands.at(each)[i];
+        if (wanted == axes.at(operand)) continue;
+        std::vector<SliceDim> slice;
+        for (const int64_t size : operand->shape.dims)
+          slice.push_back({0, size, std::ssize(slice) == wanted ? step : 1});
+        Op& sliced = slices[{operand, wanted}];
+        operand = sliced = sliced != nullptr ? sliced : builder.Slice(operand, slice);
+      }
+      const int64_t axis = axes.at(each);
+      each->shape.dims = PlacesIn(each->shape.dims, axis).sizes;
+      if (each->opcode == Opcode::kSlice && axis != kWhole)
+        each->attributes.slice[axis] = {0, each->shape.dims[axis]};
+    }
+    module.entry->root->shape = Shape::Tuple(module.entry->root->operand_shapes());
+    module.entry_layout.reset();
+    module.entry->Sort();
+  }
+};
+
+// How many steps lead to each value that is the same in every execution. A loop counts as many.
+constexpr int64_t kCostlySteps = 32;
+
+bool IsSameInEveryRun(const Instruction& each) {
+  const auto is_same = [](const auto& step) { return IsSameInEveryRun(*step); };
+  return !each.attributes.slack.is_either &&
+         std::ranges::none_of(each.shape.Leaves(), IsInexact, &Shape::type) &&
+         std::ranges::all_of(each.called, [&](const Computation* callee) {
+           return std::ranges::all_of(callee->instructions(), is_same);
+         });
+}
+
+}  // namespace
+
+void FoldCostlyIntegers(Module& module, const std::vector<Literal>& arguments, const Limits& limits) {
+  std::unordered_map<const Instruction*, int64_t> depths;
+  Ops costly;
+  for (Op each : module.entry->InstructionsSoFar()) {
+    const auto is_known = [&](Op operand) { return depths.contains(operand); };
+    if (IsSameInEveryRun(*each) && std::ranges::all_of(each->operands, is_known)) {
+      int64_t depth = each->opcode == Opcode::kWhile ? kCostlySteps : 0;
+      for (Op operand : each->operands) depth = std::max(depth, depths[operand] + 1);
+      depths[each] = depth;
+      continue;
+    }
+    std::ranges::copy_if(each->operands, std::back_inserter(costly), [&](Op operand) {
+      return is_known(operand) && depths[operand] >= kCostlySteps && operand->shape.is_array() &&
+             std::ranges::count(costly, operand) == 0;
+    });
+  }
+  if (costly.empty()) return;
+  Builder builder(module, *module.entry);
+  Op root = std::exchange(module.entry->root, builder.Tuple(costly));
+  const std::vector<Literal> values = WideDomain().Run(module, arguments, {limits});
+  module.entry->root = root;
+  InstructionMap constants;
+  for (size_t i = 0; i < costly.size(); ++i) constants[costly[i]] = builder.Constant(values[i]);
+  module.entry->ReplaceUses(constants);
+  module.RemoveDeadCode();
+}
+
+std::optional<Part> PartOf(const Module& module) {
+  Part part{module};
+  KeepResults(part.module, Sequence(std::ssize(module.entry->Signature().ResultArrays())));
+  const Computation& entry = *part.module.entry;
+  std::optional<Cuts> best;
+  for (int64_t axis = 0; axis < 3; ++axis) {
+    for (const int64_t step : kStepsOfParts) {
+      if (Cuts cuts(entry, axis, step); !best || cuts.work < best->work) best = std::move(cuts);
+    }
+  }
+  if (!(best->work < kMostWorkOfPart * best->work_of_whole)) return std::nullopt;
+  for (size_t o = 0; o < entry.root->operands.size(); ++o)
+    part.places.push_back(
+        best->PlacesIn(entry.root->operand_shape(o).dims, best->of_operands[entry.root][o]));
+  best->CarryOut(part.module);
+  return part;
+}
+
+}  // namespace hloracle
