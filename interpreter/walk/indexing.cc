@@ -62,7 +62,21 @@ WindowElements ElementsOf(const IndexingDims& indexing, const Shape& operand, co
   return {Positions(sizes, window_strides), Positions(sizes, offset_strides)};
 }
 
-// Updates go in rows: the last dimensions, as far as they are whole in both the updates and the operand.
+// A row has the last dimensions, as far as they are whole in both the operand and the gathered or scattered
+// array. Takes those out of the latter's sizes, and returns their product.
+int64_t SplitOffRows(const IndexingDims& indexing, const Shape& operand, Dims& sizes) {
+  const Dims spanned = OtherDims(operand.rank(), Concat(indexing.collapsed, indexing.operand_batching));
+  int64_t length = 1;
+  for (int64_t back = 1; back <= std::ssize(spanned) && operand.is_row_major(); ++back) {
+    const int64_t dim = operand.rank() - back;
+    const int64_t own = std::ssize(sizes) - back;
+    if (spanned.end()[-back] != dim || indexing.window.end()[-back] != own || sizes[own] != operand.dims[dim])
+      break;
+    length *= std::exchange(sizes[own], 1);
+  }
+  return length;
+}
+
 struct Targets {
   Dims rows;  // of the operand, for each row of the updates; or −1
   int64_t row_length = 1;
@@ -82,15 +96,7 @@ Targets ScatterTargets(Walker& walker, const Instruction& instruction, const Arr
   for (size_t i = 0; i < spanned.size(); ++i) extent[spanned[i]] = update_sizes[indexing.window[i]];
   WindowStarts starts = FindStarts(indexing, operand, extent, walker.Stored(instruction.operand_shape(count)),
                                    walker.domain().Decide(indices));
-  int64_t row_length = 1;
-  for (int64_t back = 1; back <= std::ssize(spanned) && starts.leeways.empty(); ++back) {
-    const int64_t dim = operand.rank() - back;
-    const int64_t own = std::ssize(update_sizes) - back;
-    if (spanned.end()[-back] != dim || indexing.window.end()[-back] != own ||
-        extent[dim] != operand.dims[dim])
-      break;
-    row_length *= std::exchange(update_sizes[own], 1);
-  }
+  const int64_t row_length = starts.leeways.empty() ? SplitOffRows(indexing, operand, update_sizes) : 1;
   auto [windows, targets] = ElementsOf(indexing, operand, update_sizes);
   for (size_t i = 0; i < targets.size(); ++i) targets[i] += starts.positions[windows[i]];
   if (!starts.leeways.empty()) doubtful = {targets, windows, std::move(starts.leeways)};
@@ -136,6 +142,16 @@ Dims NumberTargets(Dims& targets, int64_t size) {
   return hit;
 }
 
+ArrayPtr TakeRows(Domain& domain, const ArrayPtr& array, const Dims& starts, int64_t length) {
+  constexpr int64_t kShortestCopied = 128;
+  if (length < kShortestCopied)
+    return domain.Take(array, length == 1 ? starts : OuterSum(starts, Sequence(length)));
+  ArrayPtr rows = Zeros(domain, array->type(), std::ssize(starts) * length);
+  for (int64_t i = 0; i < std::ssize(starts); ++i)
+    domain.PutStrided(rows, {{length}, {1}, i * length}, array, {{length}, {1}, starts[i]});
+  return rows;
+}
+
 // Updates that were promised not to meet may race. Assignments still leave one of them.
 void MarkRaces(Domain& domain, const Computation& combiner, Value& combined, const Segments& segments) {
   if (combiner.root->opcode == Opcode::kParameter) return;
@@ -156,9 +172,11 @@ ArrayPtr Gather(Walker& walker, const Instruction& instruction, const Value& ope
   const Choices indices = domain.Decide(operands[1]);
   const WindowStarts starts =
       FindStarts(indexing, operand, extent, walker.Stored(instruction.operand_shape(1)), indices);
-  auto [windows, positions] = ElementsOf(indexing, operand, instruction.shape.dims);
+  Dims sizes = instruction.shape.dims;
+  const int64_t row_length = starts.leeways.empty() ? SplitOffRows(indexing, operand, sizes) : 1;
+  auto [windows, positions] = ElementsOf(indexing, operand, sizes);
   for (size_t i = 0; i < positions.size(); ++i) positions[i] += starts.positions[windows[i]];
-  ArrayPtr gathered = domain.Take(operands[0], positions);
+  ArrayPtr gathered = TakeRows(domain, operands[0], positions, row_length);
   if (!starts.leeways.empty())
     AllowOtherReads(domain, gathered, operands[0], {positions, windows, starts.leeways});
   return walker.ToStored(gathered, instruction.shape);

@@ -326,13 +326,16 @@ Literal SampleKernels::MapByDefinition(const ScalarOp& op, std::span<const Liter
   // A step of its formula may be flushed, although its operands and its result are normal.
   const double of_steps =
       by_modulus && style_.flushes && MayFlush(contract_, format) ? format.min_normal() : 0;
+  const int width = PartCount(op.result);
+  std::vector<double> values = result.ToDoubles();
+  long double size = 0;
   for (int64_t part = 0; part < result.part_count(); ++part) {
-    const int64_t element = part / PartCount(op.result);
-    const double value = result.real(part);
-    const long double size = by_modulus ? ComplexErrorScale(op.opcode, SizeOf(WideAt(result, element)),
-                                                            SizeOf(WideAt(inputs[0], element)),
-                                                            SizeOf(WideAt(inputs.back(), element)))
-                                        : std::abs(value);
+    const auto modulus_in = [&](const Literal& array) { return SizeOf(WideAt(array, part / width)); };
+    double& value = values[part];
+    if (!by_modulus) size = std::abs(value);
+    if (by_modulus && part % width == 0)
+      size =
+          ComplexErrorScale(op.opcode, modulus_in(result), modulus_in(inputs[0]), modulus_in(inputs.back()));
     const long double reach =
         size == 0 || !std::isfinite(size)
             ? 0
@@ -342,8 +345,9 @@ Literal SampleKernels::MapByDefinition(const ScalarOp& op, std::span<const Liter
                   (allowance.tolerance ? 0 : allowance.absolute) + of_steps;
     const long double moved =
         Jittered(value, reach) + (allowance.ulps > 0.5 ? style_.bias * kBiasShare * reach : 0);
-    if (reach > 0) result.set_bits(part, Encode(format, moved));
+    if (reach > 0) value = static_cast<double>(moved);
   }
+  StoreBlock(values.data(), 0, result.part_count(), result);
   if (by_modulus && style_.bias != 0) VarySpecialValues(result, inputs, style_.bias > 0 ? HUGE_VAL : NAN);
   return Finished(std::move(result), allowance.may_flush_result);
 }

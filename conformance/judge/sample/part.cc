@@ -10,7 +10,9 @@
 namespace hloracle {
 namespace {
 
-constexpr int64_t kFewestInPart = 1 << 15;
+// Elements: if the output has them to spare, and at the least.
+constexpr int64_t kUsualInPart = 1 << 15;
+constexpr int64_t kFewestInPart = 1 << 8;
 // If it can have them, since the elements of a row may all share one error.
 constexpr int64_t kLinesOfPart = 64;
 constexpr double kMostWorkOfPart = 0.25;
@@ -44,6 +46,15 @@ std::optional<Dims> AxesOfReshape(const Instruction& reshape, int64_t axis) {
     if (from[own] == to[axis] && strides[own] == Strided::Dense(to).strides[axis]) return Dims{own};
   }
   return std::nullopt;
+}
+
+std::optional<Dims> AxesOfGather(const Instruction& gather, int64_t axis) {
+  const IndexingDims& indexing = gather.attributes.indexing;
+  const int64_t batch = PlaceAmong(OtherDims(gather.shape.rank(), indexing.window), axis);
+  if (batch == kWhole) return std::nullopt;
+  const int64_t own = OtherDims(gather.operand_shape(1).rank(), {indexing.index_vector_dim})[batch];
+  const int64_t shared = PlaceAmong(indexing.indices_batching, own);
+  return Dims{shared != kWhole ? indexing.operand_batching[shared] : kWhole, own};
 }
 
 // The axis along which each operand is cut, if the result is cut along this one. Nothing if the instruction
@@ -82,7 +93,15 @@ std::optional<Dims> AxesOfOperands(const Instruction& each, int64_t axis, int64_
     case kFft:
       return only_if(axis < each.shape.rank() - std::ssize(a.sizes), alike);
     case kReduce:
-      return Dims{OtherDims(each.operand_shape(0).rank(), a.dimensions)[axis], kWhole};
+      std::fill_n(alike.begin(), alike.size() / 2,
+                  OtherDims(each.operand_shape(0).rank(), a.dimensions)[axis]);
+      return alike;
+    case kTopK:
+      return only_if(axis + 1 < each.operand_shape(0).rank(), alike);
+    case kGetTupleElement:
+      return only_if(FamilyOf(each.operands[0]->opcode) == OpFamily::kReduction, {axis});
+    case kGather:
+      return AxesOfGather(each, axis);
     case kDot:
       return AxesOfDot(each, axis, step);
     case kConvolution:
@@ -117,9 +136,10 @@ struct Cuts {
 
   Cuts(const Computation& entry, int64_t axis, int64_t step) : step(step) {
     for (const Shape& output : entry.root->shape.elements) {
-      const bool is_cut = IsInexact(output.type) && axis < output.rank() &&
+      const int64_t elements = output.element_count();
+      const bool is_cut = axis < output.rank() &&
                           output.dims[axis] >= step * (step == kStepsOfParts[0] ? 2 : kLinesOfPart) &&
-                          output.element_count() / step >= kFewestInPart;
+                          elements / step >= std::clamp(elements / 16, kFewestInPart, kUsualInPart);
       of_operands[entry.root].push_back(is_cut ? axis : kWhole);
     }
     for (size_t i = entry.instructions().size(); i-- > 0;) Add(*entry.instructions()[i], *entry.root);
@@ -147,6 +167,17 @@ struct Cuts {
     return places;
   }
 
+  Op Sliced(Builder& builder, Op value, int64_t axis) const {
+    Ops slices;
+    for (Op array : ArraysOf(builder, {value})) {
+      std::vector<SliceDim> slice;
+      for (const int64_t size : array->shape.dims)
+        slice.push_back({0, size, std::ssize(slice) == axis ? step : 1});
+      slices.push_back(builder.Slice(array, slice));
+    }
+    return value->shape.is_tuple() ? builder.Tuple(slices) : slices[0];
+  }
+
   void CarryOut(Module& module) const {
     Builder builder(module, *module.entry);
     std::map<std::pair<Op, int64_t>, Op> slices;
@@ -155,14 +186,13 @@ struct Cuts {
         Op& operand = each->operands[i];
         const int64_t wanted = of_operands.at(each)[i];
         if (wanted == axes.at(operand)) continue;
-        std::vector<SliceDim> slice;
-        for (const int64_t size : operand->shape.dims)
-          slice.push_back({0, size, std::ssize(slice) == wanted ? step : 1});
         Op& sliced = slices[{operand, wanted}];
-        operand = sliced = sliced != nullptr ? sliced : builder.Slice(operand, slice);
+        operand = sliced = sliced != nullptr ? sliced : Sliced(builder, operand, wanted);
       }
       const int64_t axis = axes.at(each);
-      each->shape.dims = PlacesIn(each->shape.dims, axis).sizes;
+      for (Shape& array :
+           each->shape.is_tuple() ? std::span(each->shape.elements) : std::span(&each->shape, 1))
+        array.dims = PlacesIn(array.dims, axis).sizes;
       if (each->opcode == Opcode::kSlice && axis != kWhole)
         each->attributes.slice[axis] = {0, each->shape.dims[axis]};
     }

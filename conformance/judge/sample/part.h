@@ -17,8 +17,8 @@ struct Part {
   std::vector<Strided> places;  // of each of its outputs, within the whole one
 };
 
-// It has every so many indices along one axis of each large output of floats, and all of the other outputs.
-// Nothing unless that spares most of the work.
+// It has every so many indices along one axis of each output that is large enough, and all of the other
+// outputs. Nothing unless that spares most of the work.
 std::optional<Part> PartOf(const Module& module);
 
 }  // namespace hloracle

@@ -46,6 +46,13 @@ TEST(Part, HasTheValuesOfTheWholeAtItsPlaces) {
            R"(x = f32[500,512] parameter(0)
               sums = f32[500,512] reduce-window(x, zero), window={size=1x3 pad=0_0x1_1}, to_apply=add
               r = tuple(sums, f32[3] negate(f32[3] parameter(1))))",
+           R"(x = f32[4000,40] parameter(0)  numbers = s32[4000,40] iota(), iota_dimension=1
+              sorted = (f32[4000,40], s32[4000,40]) sort(x, numbers), dimensions={1}, is_stable=true, to_apply=less
+              best = (f32[4000,2], s32[4000,2]) topk(f32[4000,40] get-tuple-element(sorted), index=0), k=2, largest=true
+              r = tuple(f32[4000,2] get-tuple-element(best), index=0, s32[4000,40] get-tuple-element(sorted), index=1))",
+           R"(table = f32[9,200] parameter(0)  keys = s32[300,2] convert(f32[300,2] parameter(1))
+              r = f32[300,2,200] gather(table, keys), offset_dims={2}, collapsed_slice_dims={0}, start_index_map={0},
+                  index_vector_dim=2, slice_sizes={1,200})",
            // The first axis is mixed, so only the second can be cut.
            R"(x = f32[500,512] parameter(0)  y = f32[500,512] reverse(f32[500,512] negate(x)), dimensions={0}
               r = subtract(y, f32[500,512] broadcast(f32[512] reduce(x, zero), dimensions={0}, to_apply=max), dimensions={1}))",
@@ -67,7 +74,7 @@ TEST(Part, IsNoneIfEveryElementNeedsAllTheWork) {
   EXPECT_FALSE(PartOf(WithBody(R"(x = f32[500,512] exponential(f32[500,512] parameter(0))
       total = f32[] reduce(x, zero), dimensions={0,1}, to_apply=add
       r = divide(x, f32[500,512] broadcast(total), dimensions={}))")));
-  EXPECT_FALSE(PartOf(WithBody("r = exponential(f32[100,100] parameter(0))")));
+  EXPECT_FALSE(PartOf(WithBody("r = exponential(f32[30,30] parameter(0))")));
 }
 
 TEST(FoldCostlyIntegers, LeavesOnlyWhatDependsOnFloats) {

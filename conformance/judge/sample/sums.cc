@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
+#include <map>
 
 #include "conformance/judge/contract/op_rules.h"
 #include "conformance/judge/sample/kernels.h"
@@ -119,19 +120,26 @@ Literal SampleKernels::SumReals(const Literal& terms, const Dims& offsets, const
   };
   const double noise = style_.is_calibrated ? 0 : style_.noise;
   const int64_t starts = initial != nullptr ? 1 : 0;
+  const auto length_of = [&](int64_t run) { return starts + offsets[run + 1] - offsets[run]; };
+  const auto chunk_of = [&](int64_t length) -> int64_t {
+    return length > 1 << 16 && sequential_run_ >= 32 ? 16 : 1;
+  };
+  std::map<int64_t, std::vector<Dims>> schedules;
+  for (int64_t run = 0; run < result.size(); ++run) {
+    const int64_t length = length_of(run);
+    if (!schedules.contains(length))
+      schedules[length] = Schedule((length - 1) / chunk_of(length) + 1, order_seed, chunk_of(length));
+  }
   ParallelFor(result.size(), 1 + 16384 * result.size() / (terms.size() + 1), [&](int64_t begin, int64_t end) {
-    std::vector<Dims> schedule;
     std::vector<double> totals;
     Literal steps;
     Literal loaded;
     int64_t loaded_from = 0;
-    for (int64_t run = begin, scheduled = 0; run < end; ++run) {
-      const int64_t length = starts + offsets[run + 1] - offsets[run];
-      const int64_t chunk = length > 1 << 16 && sequential_run_ >= 32 ? 16 : 1;
-      if (std::exchange(scheduled, length) != length) {
-        schedule = Schedule((length + chunk - 1) / chunk, order_seed, chunk);
-        steps = Literal::Uninitialized(Type::kC128, {length + 2 * std::ssize(schedule) + 64});
-      }
+    for (int64_t run = begin; run < end; ++run) {
+      const int64_t length = length_of(run);
+      const std::vector<Dims>& schedule = schedules.at(length);
+      if (const int64_t most = length + 2 * std::ssize(schedule) + 64; steps.size() < most)
+        steps = Literal::Uninitialized(Type::kC128, {most});
       // Short sums are loaded many at once. The initial value goes before the terms, over one that is done
       // with.
       if (offsets[run + 1] >= loaded_from + loaded.size()) {
@@ -149,7 +157,7 @@ Literal SampleKernels::SumReals(const Literal& terms, const Dims& offsets, const
       const auto sum_in = [&]<typename Number, typename Round>(Number, Round round) {
         using Sum = OrderedSum<Number, Round>;
         Sum sum{{values, static_cast<size_t>(length)},
-                chunk,
+                chunk_of(length),
                 sequential_run_,
                 round,
                 steps.mutable_data<typename Sum::Step>().data()};

@@ -70,7 +70,8 @@ std::vector<OutputEvidence> AllowedOutputs::Begin(const Reference& sampled,
     evidence.push_back({.path = path, .runs = {exact, sums_early}, .margins = plan_.margins});
     sets_.emplace_back(exact, path);
     orders_.emplace_back(reference_.Output(o));
-    if (plan_.margins.rows > 0) quiet_.emplace_back(exact.type(), places[o]);
+    if (plan_.margins.rows > 0)
+      quiet_.emplace_back(Shape(exact.type(), reference_.Output(o).dims()), places[o]);
   }
   return evidence;
 }
@@ -125,7 +126,7 @@ bool AllowedOutputs::SetPooledLimits(const Reference& of_part, const std::vector
       if (!errors) return false;
       each = {.path = path, .runs = {whole, false}, .samples = plan_.samples, .margins = plan_.margins};
       each.runs.Add(*errors);
-      each.margins.rms = limits.groups().factor();
+      if (limits.tests_rms()) each.margins.rms = limits.groups().factor();
       each.margins.is_pooled = true;
       sets_.emplace_back(whole, OutputPath{});
       pooled_elements_ += whole.size();

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "conformance/judge/verdict/calibration.h"
 #include "interpreter/hlo/positions.h"
 
 namespace hloracle {
@@ -13,21 +12,22 @@ constexpr int64_t kMostMatchings = 1 << 22;
 // Floats that flip beyond these and an eighth of their number are only noisy.
 constexpr int64_t kMostFlips = 1 << 16;
 
-// Or the end, if there is none.
-auto FindNear(auto& answers, double error, double tolerance) {
-  return std::ranges::find_if(answers,
-                              [&](const auto& seen) { return std::abs(seen.error - error) <= tolerance; });
-}
-
 }  // namespace
 
-template <typename Visit>
-void AnswerSets::ForEachFlip(const Literal& values, const Visit& visit) const {
+int AnswerSets::Set::PlaceOf(const Flip& flip) const {
+  int place = 0;
+  while (place < count && !(std::abs(errors[place] - flip.error) <= flip.tolerance)) ++place;
+  return place;
+}
+
+std::vector<AnswerSets::Flip> AnswerSets::FlipsOf(const Literal& values, int64_t most) const {
   const bool is_float = IsInexact(values.type());
   const double epsilon = is_float ? 2 * FormatOf(values.type()).unit_roundoff() : 0;
+  std::vector<Flip> found;
   DoubleBlock errors;
   DoubleBlock sizes;
-  for (int64_t first = 0; first < values.size() && is_discrete_; first += kBlockLength) {
+  for (int64_t first = 0; first < values.size() && is_discrete_ && std::ssize(found) <= most;
+       first += kBlockLength) {
     const int64_t count = std::min(kBlockLength, values.size() - first);
     exact_.Errors(values, first, count, errors.data());
     exact_.Sizes(first, count, sizes.data());
@@ -39,53 +39,59 @@ void AnswerSets::ForEachFlip(const Literal& values, const Visit& visit) const {
       return std::abs(error[j]) > tolerance(j);
     };
     for (int64_t j = SumOfLanes(count, flips) > 0 ? 0 : count; j < count; ++j) {
-      if (flips(j) != 0) visit(first + j, errors[j], tolerance(j));
+      if (flips(j) != 0) found.push_back({first + j, errors[j], tolerance(j)});
     }
   }
+  return found;
 }
 
 void AnswerSets::Add(const Literal& run) {
-  if (IsInexact(run.type())) {
-    int64_t flips = 0;
-    ForEachFlip(run, [&](int64_t /*element*/, double /*error*/, double /*tolerance*/) { ++flips; });
-    is_discrete_ &= flips <= (runs_++ == 0 ? 64 : kMostFlips) + run.size() / 8;
-  }
-  ForEachFlip(run, [&](int64_t element, double error, double tolerance) {
-    Set& set = sets_[element];
-    largest_ = std::max(largest_, set.largest = std::max(set.largest, std::abs(error)));
-    const auto near = FindNear(set.answers, error, tolerance);
-    if (near != set.answers.end()) {
-      near->recurs = true;
-    } else if (std::ssize(set.answers) < kFewAnswersSeen) {
-      set.answers.push_back({error});
+  const bool is_float = IsInexact(run.type());
+  const int64_t most = is_float ? kMostFlips + run.size() / 8 : INT64_MAX;
+  const int64_t most_now = is_float && runs_++ == 0 ? 64 + run.size() / 8 : most;
+  const std::vector<Flip> flips = FlipsOf(run, most_now);
+  const auto known = std::ssize(sets_);
+  for (int64_t next = 0; const Flip& flip : flips) {
+    while (next < known && sets_[next].element < flip.element) ++next;
+    Set& set = next < known && sets_[next].element == flip.element ? sets_[next]
+                                                                   : sets_.emplace_back(Set{flip.element});
+    largest_ = std::max(largest_, set.largest = std::max(set.largest, std::abs(flip.error)));
+    if (const int place = set.PlaceOf(flip); place < set.count) {
+      set.recurring |= 1 << place;
+    } else if (set.has_few()) {
+      set.errors[set.count++] = flip.error;
     }
-  });
-  if (!IsInexact(run.type()) || (is_discrete_ && std::ssize(sets_) <= kMostFlips + run.size() / 8)) return;
-  is_discrete_ = false;
-  sets_ = {};
+  }
+  is_discrete_ &= std::ssize(flips) <= most_now && std::ssize(sets_) <= most;
+  if (is_discrete_) std::ranges::inplace_merge(sets_, sets_.begin() + known, {}, &Set::element);
+  if (!is_discrete_) sets_ = std::vector<Set>();
 }
 
-bool AnswerSets::HasFew(int64_t element) const {
-  const auto found = sets_.find(element);
-  return found != sets_.end() && std::ssize(found->second.answers) < kFewAnswersSeen;
-}
-
-Dims AnswerSets::Unexplained(const Literal& answer, const std::function<bool(int64_t)>& trusted) const {
+Dims AnswerSets::ElementsWithFew() const {
   Dims elements;
-  ForEachFlip(answer, [&](int64_t element, double error, double tolerance) {
-    if (!trusted(element)) return;
-    const auto found = sets_.find(element);
-    if (found == sets_.end()) return elements.push_back(element);
-    const auto& [answers, largest] = found->second;
-    if (FindNear(answers, error, tolerance) != answers.end()) return;
+  for (const Set& set : sets_) {
+    if (set.has_few()) elements.push_back(set.element);
+  }
+  return elements;
+}
+
+Dims AnswerSets::Unexplained(const Literal& answer, const std::function<bool(int64_t, bool)>& trusted) const {
+  Dims elements;
+  auto set = sets_.begin();
+  for (const Flip& flip : FlipsOf(answer, INT64_MAX)) {
+    while (set != sets_.end() && set->element < flip.element) ++set;
+    const bool has_set = set != sets_.end() && set->element == flip.element;
+    if (!trusted(flip.element, has_set && set->has_few()) || (has_set && set->PlaceOf(flip) < set->count))
+      continue;
     // A float that has come only once may be one of a continuum, and then its limit judges it. One index says
     // nothing of how far the next may be.
     const bool fails =
-        IsInexact(answer.type())
-            ? HasFew(element) && std::ranges::all_of(answers, &Answer::recurs)
-            : HasFew(element) || std::abs(error) > kElementFactor * (is_amount_ ? largest : largest_);
-    if (fails) elements.push_back(element);
-  });
+        !has_set || (IsInexact(answer.type())
+                         ? set->has_few() && std::popcount(set->recurring) == set->count
+                         : set->has_few() || std::abs(flip.error) >
+                                                 kElementFactor * (is_amount_ ? set->largest : largest_));
+    if (fails) elements.push_back(flip.element);
+  }
   return elements;
 }
 

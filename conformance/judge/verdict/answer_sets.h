@@ -1,10 +1,9 @@
 // The answers that runs give where rounding, or a library, makes a choice.
 #pragma once
 
-#include <unordered_map>
-
 #include "conformance/judge/reference/packed_errors.h"
 #include "conformance/judge/sample/dependence.h"
+#include "conformance/judge/verdict/calibration.h"
 
 namespace hloracle {
 
@@ -16,30 +15,36 @@ class AnswerSets {
       : exact_(exact), is_amount_(path.quantises), is_discrete_(path.jumps || !IsInexact(exact.type())) {}
 
   void Add(const Literal& run);
-  bool empty() const { return sets_.empty(); }
-  bool HasFew(int64_t element) const;
-  // The elements that no run explains, of those for which the sets are `trusted`.
-  Dims Unexplained(const Literal& answer, const std::function<bool(int64_t)>& trusted) const;
+  Dims ElementsWithFew() const;
+  // The elements that no run explains, of those for which the sets are trusted(element, has few answers).
+  Dims Unexplained(const Literal& answer, const std::function<bool(int64_t, bool)>& trusted) const;
 
  private:
-  struct Answer {
+  struct Flip {
+    int64_t element;
     double error;
-    bool recurs = false;
+    double tolerance;
   };
   struct Set {
-    std::vector<Answer> answers;  // the first few beside the reference's
+    int64_t element;
     double largest = 0;
+    std::array<double, kFewAnswersSeen> errors{};  // the first few answers beside the reference's
+    uint8_t count = 0;
+    uint8_t recurring = 0;  // a bit for each
+
+    bool has_few() const { return count < kFewAnswersSeen; }
+    // Or `count`, if it is none of them.
+    int PlaceOf(const Flip& flip) const;
   };
-  // Calls visit(element, error, tolerance) for each that is not the reference's value.
-  template <typename Visit>
-  void ForEachFlip(const Literal& values, const Visit& visit) const;
+  // The elements that are not the reference's value, in order. It stops soon after `most`.
+  std::vector<Flip> FlipsOf(const Literal& values, int64_t most) const;
 
   ExactOutput exact_;
   bool is_amount_;
   bool is_discrete_;  // until the first run shows floats that are more than rounded
   int runs_ = 0;
   double largest_ = 0;
-  std::unordered_map<int64_t, Set> sets_;
+  std::vector<Set> sets_;  // in the order of their elements
 };
 
 // The elements of one output that come in any order, as eigenvalues do.

@@ -9,6 +9,8 @@
 namespace hloracle {
 namespace {
 
+constexpr int64_t kShortestVector = 16;
+
 // Each index of one axis, and each index of all the axes up to one: channels, and rows.
 std::vector<Grouping> GroupingsOf(const Dims& dims) {
   const int64_t size = Product(dims);
@@ -85,13 +87,15 @@ std::vector<double> SumSquares(const PackedErrors& errors, const Grouping& group
   };
   std::vector<double> sums(grouping.count);
   for (const PackedError* next = errors.data(); next != errors.data() + errors.size();) {
-    if (grouping.stride == 1) {
+    if (grouping.stride == 1 && grouping.count >= kShortestVector) {
       ForEachLane(grouping.count, [=, sum = sums.data()](int64_t g) { sum[g] += square(next[g]); });
       next += grouping.count;
       continue;
     }
     for (double& sum : sums) {
-      sum += SumOfLanes(grouping.stride, [=](int64_t i) { return square(next[i]); });
+      const auto term = [=](int64_t i) { return square(next[i]); };
+      if (grouping.stride >= kShortestVector) sum += SumOfLanes(grouping.stride, term);
+      for (int64_t i = 0; grouping.stride < kShortestVector && i < grouping.stride; ++i) sum += term(i);
       next += grouping.stride;
     }
   }

@@ -102,8 +102,7 @@ void OutputLimits::ReadSamples(const OutputEvidence& evidence, const PackedError
     ForEachLane(count, [worst = &worst_[first], floor = &least[first]](int64_t j) {
       worst[j] = std::max<PackedError>(+worst[j], +floor[j]);
     });
-    const bool is_plain =
-        proven_.empty() && !evidence.met_elusive_step && exact_.is_certified() && sets_.empty();
+    const bool is_plain = proven_.empty() && !evidence.met_elusive_step && exact_.is_certified();
     if (is_plain && CountOf(sampled, count, Sampled::kNonfinite) == 0) return;
     DoubleBlock sizes;
     exact_.Sizes(first, count, sizes.data());
@@ -114,9 +113,11 @@ void OutputLimits::ReadSamples(const OutputEvidence& evidence, const PackedError
       const bool has_own_set =
           sampled[j] == Sampled::kNonfinite && (!proven_.empty() || sizes[j] == HUGE_VAL);
       if (!speak || !exact_.is_certified(i) || has_own_set) sampled[j] = Sampled::kNothing;
-      if (sampled[j] == Sampled::kScattered && sets_.HasFew(i)) sampled[j] = Sampled::kFewAnswers;
     }
   });
+  for (const int64_t i : sets_.ElementsWithFew()) {
+    if (sampled_[i] == Sampled::kScattered) sampled_[i] = Sampled::kFewAnswers;
+  }
 }
 
 void OutputLimits::LimitsOf(int64_t first, int64_t count, const double* sizes, const OutputScale& scale,
@@ -274,11 +275,10 @@ void OutputLimits::MeasureCoverage(const PackedErrors* reference_errors) {
 }
 
 Dims OutputLimits::Unexplained(const Literal& values) const {
-  return sets_.Unexplained(values, [&](int64_t i) {
+  return sets_.Unexplained(values, [&](int64_t i, bool has_few) {
     // A float with a small error has its limit, and an integer with many answers its proven range, if any.
     if (IsInexact(values.type())) return sampled_[i] == Sampled::kFewAnswers && roles_[i] == Role::kUnchecked;
-    return sampled_[i] != Sampled::kNothing &&
-           (proven_.empty() || sampled_[i] == Sampled::kExact || sets_.HasFew(i));
+    return sampled_[i] != Sampled::kNothing && (proven_.empty() || sampled_[i] == Sampled::kExact || has_few);
   });
 }
 

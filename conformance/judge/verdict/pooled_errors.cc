@@ -103,6 +103,11 @@ class Pools {
 std::optional<PackedErrors> PooledErrors(const ExactOutput& whole, const Strided& places,
                                          const OutputLimits& of_part) {
   const Dims elements = places.List();
+  if (!IsInexact(whole.type())) {
+    const bool is_exact = std::ranges::all_of(
+        Sequence(places.count()), [&](int64_t i) { return of_part.sampled(i) == Sampled::kExact; });
+    return is_exact ? std::optional(PackedErrors(whole.size())) : std::nullopt;
+  }
   long double squares = 0;
   for (int64_t i = 0; i < std::ssize(elements); ++i) {
     if (!of_part.IsSummed(i) || of_part.sampled(i) == Sampled::kFewAnswers) return std::nullopt;

@@ -145,63 +145,76 @@ double SlopeOfBudgets(const Module& module, const Contract& contract, const Marg
   return slope;
 }
 
-QuietTests::QuietTests(Type type, const Strided& places) : type_(type) {
-  if (!IsFloat(type_) || places.count() < kFewestForSlope) return;
+QuietTests::Picks::Picks(const Strided& places) {
   const int64_t width =
       *std::find_if(places.sizes.rbegin(), places.sizes.rend(), [](int64_t n) { return n > 1; });
   const int64_t height = places.count() / width;
-  const Dims columns = SpreadSample(width, std::max(kColumnsToPick, kMostPicks / height));
-  columns_ = std::ssize(columns);
-  for (const int64_t row : SpreadSample(height, kMostPicks / columns_)) {
-    for (const int64_t column : columns)
-      picks_.push_back(places.At(picks_of_samples_.emplace_back(row * width + column)));
+  const Dims in_row = SpreadSample(width, std::max(kColumnsToPick, kMostPicks / height));
+  columns = std::ssize(in_row);
+  for (const int64_t row : SpreadSample(height, kMostPicks / columns)) {
+    for (const int64_t column : in_row)
+      in_output.push_back(places.At(in_places.emplace_back(row * width + column)));
   }
 }
 
+QuietTests::QuietTests(const Shape& output, const Strided& places) : type_(output.type) {
+  if (!IsFloat(type_) || places.count() < kFewestForSlope) return;
+  whole_ = Picks(Strided::Dense(output.dims));
+  sampled_ = places.IsAllOf(output.element_count()) ? whole_ : Picks(places);
+}
+
 void QuietTests::Add(const Literal& values, const ExecutionStyle& style) {
-  if (!picks_.empty())
-    (style.is_calibrated ? calibrated_ : samples_).push_back(values.Take(picks_of_samples_));
+  if (!sampled_.in_places.empty())
+    (style.is_calibrated ? calibrated_ : samples_).push_back(values.Take(sampled_.in_places));
 }
 
 void QuietTests::SetReference(const ExactOutput& unrounded, const std::function<bool(int64_t)>& counts) {
-  exact_.clear();
-  for (const int64_t i : picks_) {
-    const auto value = static_cast<double>(unrounded.Unrounded(i));
-    // Within this range, fourth powers neither overflow nor vanish.
-    exact_.push_back(counts(i) && std::abs(value) < 0x1p200 && std::abs(value) > 0x1p-200 ? value : 0);
+  for (Picks* picks : {&whole_, &sampled_}) {
+    picks->exact.clear();
+    for (const int64_t i : picks->in_output) {
+      const auto value = static_cast<double>(unrounded.Unrounded(i));
+      // Within this range, fourth powers neither overflow nor vanish.
+      picks->exact.push_back(counts(i) && std::abs(value) < 0x1p200 && std::abs(value) > 0x1p-200 ? value
+                                                                                                  : 0);
+    }
   }
 }
 
 QuietTests::Measure QuietTests::Slope(const Literal& values, double of_budgets) const {
   if (samples_.size() < kFewestSamples ||
-      std::ssize(exact_) - std::ranges::count(exact_, 0.0) < kFewestForSlope)
+      std::ssize(whole_.exact) - std::ranges::count(whole_.exact, 0.0) < kFewestForSlope)
     return {};
-  const Matrix exact = AsMatrix(exact_, columns_);
-  const auto slope_of = [&](const Matrix& errors) {
+  const auto slope_of = [](const Matrix& exact, const Matrix& errors) {
     return errors.cwiseProduct(exact).sum() / exact.squaredNorm();
   };
-  Measure slope{slope_of(ErrorsFrom(exact, values.Take(picks_))),
+  const Matrix all = AsMatrix(whole_.exact, whole_.columns);
+  Measure slope{slope_of(all, ErrorsFrom(all, values.Take(whole_.in_output))),
                 kLeastSlope * FormatOf(type_).unit_roundoff() + of_budgets};
   if (!slope.fails()) return slope;
-  const double factor = std::max(kElementFactor, FactorForFewSamples(static_cast<int>(samples_.size()), 1));
-  const double by_chance = Concentration(exact_) / exact.norm();
+  const Matrix exact = AsMatrix(sampled_.exact, sampled_.columns);
+  // Chance gives the fewer elements of a part a larger slope.
+  const double share = std::min(1.0, static_cast<double>(exact.size()) / static_cast<double>(all.size()));
+  const double factor =
+      std::sqrt(share) * std::max(kElementFactor, FactorForFewSamples(static_cast<int>(samples_.size()), 1));
+  const double by_chance = Concentration(sampled_.exact) / exact.norm();
   for (const Literal& sample : samples_) {
     const Matrix errors = ErrorsFrom(exact, sample);
     slope.limit = std::max(
-        slope.limit, factor * std::max(std::abs(slope_of(errors)), by_chance * errors.norm()) + of_budgets);
+        slope.limit,
+        factor * std::max(std::abs(slope_of(exact, errors)), by_chance * errors.norm()) + of_budgets);
   }
   return slope;
 }
 
 QuietTests::Measure QuietTests::Rows(const Literal& values, double margin, bool is_calibrated) const {
   if (samples_.size() < kFewestSamples || (is_calibrated && calibrated_.size() < kCalibratedRuns)) return {};
-  const QuietView view(AsMatrix(exact_, columns_), type_, samples_);
+  const QuietView view(AsMatrix(sampled_.exact, sampled_.columns), type_, samples_);
   if (view.rows() < kFewestGroupsToPool) return {};
   const auto size_of = [&](const Literal& run) { return view.LogSize(view.Of(run)); };
   const std::vector<Literal>& runs = is_calibrated ? calibrated_ : samples_;
   Figures sizes(runs.size());
   std::ranges::transform(runs, sizes.begin(), size_of);
-  const double size = size_of(values.Take(picks_));
+  const double size = size_of(values.Take(sampled_.in_output));
   if (!is_calibrated) return {std::exp(size - sizes.minCoeff()), margin};
   std::vector<Matrix> errors;
   for (const Literal& run : calibrated_) errors.push_back(view.Weighted(view.Of(run)));

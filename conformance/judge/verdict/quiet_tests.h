@@ -17,7 +17,7 @@ double SlopeOfBudgets(const Module& module, const Contract& contract, const Marg
 class QuietTests {
  public:
   // The samples have these places of the output.
-  QuietTests(Type type, const Strided& places);
+  QuietTests(const Shape& output, const Strided& places);
 
   void Add(const Literal& values, const ExecutionStyle& style);
   // Errors count from these values, in the elements that `counts`.
@@ -35,13 +35,21 @@ class QuietTests {
   Measure Rows(const Literal& values, double margin, bool is_calibrated) const;
 
  private:
-  Dims picks_;  // row by row
-  Dims picks_of_samples_;
-  int64_t columns_ = 1;
+  struct Picks {
+    Picks() = default;
+    explicit Picks(const Strided& places);
+
+    Dims in_output;  // row by row
+    Dims in_places;
+    int64_t columns = 1;
+    std::vector<double> exact;  // zero where an element does not count
+  };
+
   Type type_;
+  Picks whole_;
+  Picks sampled_;
   std::vector<Literal> samples_;
   std::vector<Literal> calibrated_;
-  std::vector<double> exact_;  // zero where an element does not count
 };
 
 }  // namespace hloracle
