@@ -151,6 +151,8 @@ double Literal::real(int64_t part) const {
 void Literal::set_real(int64_t part, double value) {
   if (RealType(type_) == Type::kF64 && !std::isnan(value))
     return set_bits(part, std::bit_cast<uint64_t>(value));
+  if (RealType(type_) == Type::kF32 && std::abs(value) >= 0x1p-126)
+    return set_bits(part, std::bit_cast<uint32_t>(static_cast<float>(value)));
   if (IsInexact(type_)) return set_bits(part, Encode(FormatOf(type_), value));
   set_bits(part, type_ == Type::kPred ? static_cast<uint64_t>(value != 0) : SaturateToInteger(type_, value));
 }

@@ -34,11 +34,11 @@ Number Shift(Opcode opcode, int width, Number value, Number amount) {
   return (pattern - ((pattern >> (width - 1)) << width)) >> places;
 }
 
-// A Number has twice the width or more.
+// A Number has twice the width or more. `orders` are those that satisfy a comparison.
 template <typename Number>
-Number Unwrapped(const ScalarOp& op, int width, Number a, Number b, Number c) {
+Number Unwrapped(Opcode opcode, unsigned orders, int width, Number a, Number b, Number c) {
   using enum Opcode;
-  switch (op.opcode) {
+  switch (opcode) {
     case kAdd:
       return a + b;
     case kSubtract:
@@ -83,13 +83,13 @@ Number Unwrapped(const ScalarOp& op, int width, Number a, Number b, Number c) {
     case kShiftLeft:
     case kShiftRightLogical:
     case kShiftRightArithmetic:
-      return Shift(op.opcode, width, a, b);
+      return Shift(opcode, width, a, b);
     case kCompare:
-      return OrdersThatSatisfy(op.direction) & (a < b ? kLess : a > b ? kGreater : kEqual);
+      return orders & (a < b ? kLess : a > b ? kGreater : kEqual);
     case kConvert:
       return a;
     default:
-      throw Unsupported("the oracle does not define {} on integers", Name(op.opcode));
+      throw Unsupported("the oracle does not define {} on integers", Name(opcode));
   }
 }
 
@@ -99,10 +99,10 @@ template <typename Word, Opcode kOpcode,
 Literal MapWords(const ScalarOp& written, std::span<const Literal> operands) {
   using Number = std::conditional_t<sizeof(Word) < 8, int64_t, Integer>;
   Literal result = Literal::Uninitialized(written.result, {operands[0].size()});
-  const auto map = [direction = written.direction, a = operands[0].data<Word>().data(),
+  const auto map = [orders = OrdersThatSatisfy(written.direction), a = operands[0].data<Word>().data(),
                     b = operands.back().data<Word>().data(),
                     out = result.mutable_data<Result>().data()](int64_t i) {
-    const auto value = Unwrapped<Number>({kOpcode, Type::kPred, direction}, 8 * sizeof(Word), a[i], b[i], 0);
+    const auto value = Unwrapped<Number>(kOpcode, orders, 8 * sizeof(Word), a[i], b[i], 0);
     out[i] = kOpcode == Opcode::kCompare ? value != 0 : static_cast<Result>(value);
   };
   ParallelFor(result.size(), 1 << 16, [&](int64_t begin, int64_t end) {
@@ -118,7 +118,8 @@ std::optional<Literal> MapWordsAmong(const ScalarOp& op, std::span<const Literal
   return result;
 }
 
-// Nothing if a partial sum could be rounded, as those of quantised values are not.
+// An f64 product is exact while every partial sum is below 2^53, as those of quantised values are. Else
+// nothing.
 std::optional<Literal> TryIntegerMatMulInF64(const MatMulProblem& problem, const Literal& lhs,
                                              const Literal& rhs) {
   const auto [batch, m, n] = std::array{problem.batch, problem.m, problem.n};
@@ -157,14 +158,16 @@ std::optional<Literal> MapCommonIntegers(const ScalarOp& op, std::span<const Lit
     if (to == 64) return MapWords<Word, kConvert, uint64_t>(op, operands);
     // Other unsigned types serve mostly to make random bits.
     if constexpr (std::is_signed_v<Word> || sizeof(Word) == 4) {
-      if (auto result = MapWordsAmong<Word, kCompare, kSubtract, kMultiply, kMaximum, kMinimum, kShiftLeft>(
-              op, operands))
+      if (auto result = MapWordsAmong<Word, kCompare, kSubtract, kMultiply, kDivide, kRemainder, kMaximum,
+                                      kMinimum, kSign, kShiftLeft>(op, operands))
         return result;
     }
     return MapWordsAmong<Word, kAdd, kAnd, kOr, kXor, kShiftRightLogical>(op, operands);
   };
   const Type type = operands[0].type();
-  if (type == Type::kPred) return MapWordsAmong<uint8_t, kAnd, kOr, kXor>(op, operands);
+  if (type == Type::kPred)
+    return op.opcode == kConvert ? as(uint8_t{})
+                                 : MapWordsAmong<uint8_t, kAnd, kOr, kXor, kCompare>(op, operands);
   return type == Type::kS8    ? as(int8_t{})
          : type == Type::kS32 ? as(int32_t{})
          : type == Type::kS64 ? as(int64_t{})
@@ -186,7 +189,8 @@ Integer WrapInteger(Type type, Integer value) {
 }
 
 Integer EvaluateInteger(const ScalarOp& op, Type type, Integer a, Integer b, Integer c) {
-  return WrapInteger(op.result, Unwrapped(op, BitWidth(type), a, b, c));
+  return WrapInteger(op.result,
+                     Unwrapped(op.opcode, OrdersThatSatisfy(op.direction), BitWidth(type), a, b, c));
 }
 
 unsigned OrdersThatSatisfy(Direction direction) {

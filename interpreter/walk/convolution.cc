@@ -87,13 +87,21 @@ class Patches {
   int64_t terms() const { return Product(taps_) * features(); }
   bool met_padding() const { return met_padding_; }
 
-  // As [group, row, term].
+  // Each tap is copied in runs: along its features, or if those are few along the rows.
+  bool AreTransposed(const RowBox& box) const { return features() < 8 && Product(box.sizes) >= 1024; }
+
+  // As [group, row, term], or transposed.
   ArrayPtr Rows(const RowBox& box) {
-    const Strided all = Strided::Dense(Concat(Concat({groups()}, box.sizes), {terms()}));
+    Strided all = Strided::Dense(Concat(Concat({groups()}, box.sizes), {terms()}));
+    if (AreTransposed(box)) {
+      for (int64_t& stride : std::span(all.strides).subspan(1, box.sizes.size()))
+        stride /= std::max<int64_t>(terms(), 1);
+      all.strides.back() = Product(box.sizes);
+    }
     ArrayPtr rows = Splat(domain_, input_->type(), 0, all.count());
     for (int64_t number = 0; number * features() < terms(); ++number) {
       const Dims tap = Unflatten(number, taps_);
-      Strided to{{}, {}, number * features()};
+      Strided to{{}, {}, number * features() * all.strides.back()};
       Strided from;
       const auto add = [&](const TapLine& line, size_t dim) {
         line.AddTo(to, all.strides[dim], from, layout_.strides[dim]);
@@ -146,6 +154,7 @@ ArrayPtr Convolution(Walker& walker, const Instruction& instruction, const Value
   for (const RowBox& box :
        RowBoxes(Pick(stored.dims, row_dims), kPatchElements / std::max<int64_t>(1, groups * problem.k))) {
     problem.m = Product(box.sizes);
+    problem.lhs_transposed = patches.AreTransposed(box);
     const Strided to{Concat(Concat({groups}, box.sizes), {problem.n}),
                      Concat(Concat({problem.n * feature_stride}, row_strides), {feature_stride}),
                      std::inner_product(box.first.begin(), box.first.end(), row_strides.begin(), int64_t{0})};

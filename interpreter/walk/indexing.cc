@@ -144,8 +144,8 @@ Dims NumberTargets(Dims& targets, int64_t size) {
 
 ArrayPtr TakeRows(Domain& domain, const ArrayPtr& array, const Dims& starts, int64_t length) {
   constexpr int64_t kShortestCopied = 128;
-  if (length < kShortestCopied)
-    return domain.Take(array, length == 1 ? starts : OuterSum(starts, Sequence(length)));
+  if (length == 1) return domain.Take(array, starts);
+  if (length < kShortestCopied) return domain.Take(array, OuterSum(starts, Sequence(length)));
   ArrayPtr rows = Zeros(domain, array->type(), std::ssize(starts) * length);
   for (int64_t i = 0; i < std::ssize(starts); ++i)
     domain.PutStrided(rows, {{length}, {1}, i * length}, array, {{length}, {1}, starts[i]});
@@ -174,6 +174,8 @@ ArrayPtr Gather(Walker& walker, const Instruction& instruction, const Value& ope
       FindStarts(indexing, operand, extent, walker.Stored(instruction.operand_shape(1)), indices);
   Dims sizes = instruction.shape.dims;
   const int64_t row_length = starts.leeways.empty() ? SplitOffRows(indexing, operand, sizes) : 1;
+  if (Product(sizes) == std::ssize(starts.positions) && starts.leeways.empty())
+    return walker.ToStored(TakeRows(domain, operands[0], starts.positions, row_length), instruction.shape);
   auto [windows, positions] = ElementsOf(indexing, operand, sizes);
   for (size_t i = 0; i < positions.size(); ++i) positions[i] += starts.positions[windows[i]];
   ArrayPtr gathered = TakeRows(domain, operands[0], positions, row_length);

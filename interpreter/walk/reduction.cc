@@ -66,6 +66,8 @@ Value ReducePlainly(Walker& walker, const Instruction& instruction, const Value&
 
 // A window of more elements than this shares its work with its neighbours, where it can.
 constexpr int64_t kLongWindow = 32;
+// With fewer, lists of positions cost little, and a bound need not count the padding among the terms.
+constexpr int64_t kManyWindows = 1 << 14;
 
 // The windows along one dimension of a row-major array, as runs of its rows. Null if the domain declines.
 ArrayPtr SlideAlong(Domain& domain, Opcode opcode, const ArrayPtr& initial, const ArrayPtr& input, Dims sizes,
@@ -93,30 +95,51 @@ ArrayPtr SlideAlong(Domain& domain, Opcode opcode, const ArrayPtr& initial, cons
   return Reorder(domain, folded, Shape(input->type(), Pick(sizes, order)), InversePermutation(order));
 }
 
-// For an op that may meet its initial value any number of times: one step for each element of the window.
-ArrayPtr FoldTaps(Domain& domain, Opcode opcode, const ArrayPtr& initial, const ArrayPtr& input,
-                  const Instruction& instruction, const Dims& window_sizes) {
+// Calls visit(number, places, elements) for each element of the window, with the places at which it lies in
+// the array.
+template <typename Visit>
+void ForEachTap(const Instruction& instruction, const Dims& window_sizes, int64_t place_stride,
+                const Visit& visit) {
   const Strided array = Strided::Dense(instruction.operand_shape(0).dims);
   const Strided places = Strided::Dense(instruction.shape.Leaves()[0].dims);
-  const ArrayPtr padding = Repeat(domain, initial, places.count());
-  ArrayPtr folded = padding;
   for (int64_t number = 0; number < Product(window_sizes); ++number) {
     const Dims tap = Unflatten(number, window_sizes);
     Strided to;
     Strided from;
     for (size_t dim = 0; dim < tap.size(); ++dim) {
       TapLine::Of(instruction.attributes.window[dim], array.sizes[dim], tap[dim], 0, places.sizes[dim])
-          .AddTo(to, places.strides[dim], from, array.strides[dim]);
+          .AddTo(to, place_stride * places.strides[dim], from, array.strides[dim]);
     }
+    visit(number, to, from);
+  }
+}
+
+// For an op that may meet its initial value any number of times: one step for each element of the window.
+ArrayPtr FoldTaps(Domain& domain, Opcode opcode, const ArrayPtr& padding, const ArrayPtr& input,
+                  const Instruction& instruction, const Dims& window_sizes) {
+  ArrayPtr folded = padding;
+  ForEachTap(instruction, window_sizes, 1, [&](int64_t /*number*/, const Strided& to, const Strided& from) {
     ArrayPtr shifted = padding;
     domain.PutStrided(shifted, to, input, from);
     folded = Apply(domain, opcode, {folded, shifted});
-  }
+  });
   return folded;
 }
 
+// Each window becomes a row, with −0 for its padding. That needs no list of positions.
+ArrayPtr SumWindows(Domain& domain, const ArrayPtr& initial, const ArrayPtr& input,
+                    const Instruction& instruction, const Dims& window_sizes) {
+  const int64_t taps = Product(window_sizes);
+  ArrayPtr rows = Splat(domain, input->type(), -0.0, initial->size() * taps);
+  ForEachTap(instruction, window_sizes, taps, [&](int64_t number, Strided to, const Strided& from) {
+    to.start += number;
+    domain.PutStrided(rows, to, input, from);
+  });
+  return domain.FoldRows(Opcode::kAdd, initial, rows);
+}
+
 // Null where each window has to be folded from a list of its own.
-ArrayPtr FoldWindows(Domain& domain, const Instruction& instruction, Opcode opcode, const ArrayPtr& initial,
+ArrayPtr FoldWindows(Walker& walker, const Instruction& instruction, Opcode opcode, const ArrayPtr& initial,
                      const ArrayPtr& input) {
   using enum Opcode;
   const std::vector<WindowDim>& window = instruction.attributes.window;
@@ -127,13 +150,17 @@ ArrayPtr FoldWindows(Domain& domain, const Instruction& instruction, Opcode opco
       moving.push_back(std::ssize(sizes));
     sizes.push_back(dim.size);
   }
-  if (Extent(sizes) <= kLongWindow) {
-    const bool idempotent = opcode == kMaximum || opcode == kMinimum || opcode == kAnd || opcode == kOr;
-    return idempotent ? FoldTaps(domain, opcode, initial, input, instruction, sizes) : nullptr;
-  }
-  if (moving.size() != 1 || window[moving[0]].window_dilation != 1) return nullptr;
-  return SlideAlong(domain, opcode, initial, input, instruction.operand_shape(0).dims, moving[0],
-                    window[moving[0]]);
+  Domain& domain = walker.domain();
+  const int64_t count = instruction.shape.Leaves()[0].element_count();
+  const bool is_short = Extent(sizes) <= kLongWindow;
+  if (is_short && (opcode == kMaximum || opcode == kMinimum || opcode == kAnd || opcode == kOr))
+    return FoldTaps(domain, opcode, Repeat(domain, initial, count), input, instruction, sizes);
+  if (!is_short && moving.size() == 1 && window[moving[0]].window_dilation == 1)
+    return SlideAlong(domain, opcode, initial, input, instruction.operand_shape(0).dims, moving[0],
+                      window[moving[0]]);
+  if (opcode != kAdd || BitWidth(input->type()) < 16 || count < kManyWindows) return nullptr;
+  walker.CheckWorkingSize(instruction, Product(Concat({count}, sizes)));
+  return SumWindows(domain, Repeat(domain, initial, count), input, instruction, sizes);
 }
 
 Segments WindowsOf(Walker& walker, const Instruction& instruction, int64_t count) {
@@ -242,7 +269,7 @@ Value ReduceWindow(Walker& walker, const Instruction& instruction, const Value& 
   const int64_t count = instruction.shape.Leaves()[0].element_count();
   Value plain = ReducePlainly(
       walker, instruction, operands, [&](Opcode opcode, const ArrayPtr& initial, const ArrayPtr& terms) {
-        return count == 0 ? nullptr : FoldWindows(walker.domain(), instruction, opcode, initial, terms);
+        return count == 0 ? nullptr : FoldWindows(walker, instruction, opcode, initial, terms);
       });
   if (!plain.empty()) return plain;
   return ReduceSegments(walker, instruction, operands, WindowsOf(walker, instruction, count));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numbers>
 
 #include "interpreter/hlo/blocks.h"
 #include "interpreter/numerics/gamma.h"
@@ -79,6 +80,26 @@ void Summed(const DoubleArrays& arrays) {
   std::fill_n(arrays.residual, arrays.count, 0);
 }
 
+// Newton's method, to a few ULP. For 0 < |y| < 1.
+double RoughInverseErf(double y) {
+  const double size = std::abs(y);
+  const bool in_tail = size > 0.5;
+  double x = in_tail ? std::sqrt(-std::log((1 - size) * (1 + size))) : size / (2 * std::numbers::inv_sqrtpi);
+  for (double step = x; std::abs(step) > 0x1p-27 * x; x += step) {
+    const double rest = in_tail ? std::erfc(x) : 0;
+    step = (in_tail ? std::log(rest / (1 - size)) * rest : size - std::erf(x)) * std::exp(x * x) /
+           (2 * std::numbers::inv_sqrtpi);
+  }
+  return std::copysign(x, y);
+}
+
+void InverseErfRule(const DoubleArrays& arrays) {
+  const auto is_inside = [](double y) { return y != 0 && std::abs(y) < 1; };
+  if (arrays.may_be_rough && CountWhere(arrays.operands[0], arrays.count, is_inside) == arrays.count)
+    return OfOne<RoughInverseErf>(arrays);
+  Summed<Opcode::kErfInv>(arrays);
+}
+
 #ifdef __AVX__
 #define HLORACLE_SLEEF(name, accuracy) Sleef_##name##d4_##accuracy
 using SleefVector [[gnu::vector_size(32)]] = double;
@@ -142,7 +163,7 @@ constexpr auto OpRules() {
       {kDigamma,              kFunction, kSmooth, kRealOnly,  kPartly,     OfOne<DigammaRule>},
       {kDivide,               kBasic,    kSmooth, kByModulus, kEverywhere, WithResidual<DivideRule>},
       {kErf,                  kFunction, kSmooth, kRealOnly,  kEverywhere, OfOne<erf>},
-      {kErfInv,               kFunction, kSmooth, kRealOnly,  kPartly,     Summed<kErfInv>},
+      {kErfInv,               kFunction, kSmooth, kRealOnly,  kPartly,     InverseErfRule},
       {kErfc,                 kFunction, kSmooth, kRealOnly,  kEverywhere, OfOne<erfc>},
       {kExp,                  kFunction, kSmooth, kByModulus, kEverywhere, OfVectors<exp, HLORACLE_SLEEF(exp, u10)>},
       {kExp2,                 kFunction, kSmooth, kByModulus, kEverywhere, OfVectors<exp2, HLORACLE_SLEEF(exp2, u10)>},

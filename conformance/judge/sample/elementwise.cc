@@ -276,16 +276,18 @@ Stream SampleKernels::MapInBlocks(const ScalarOp& op, const std::vector<Stream>&
   return {op.result, operands[0].size(), std::move(kernel), operands};
 }
 
-Literal SampleKernels::CompareInBlocks(const ScalarOp& op, std::span<const Stream> operands) {
+// Nothing if a NaN meets the total order, where its payload counts.
+std::optional<Literal> SampleKernels::CompareInBlocks(const ScalarOp& op, std::span<const Stream> operands) {
   const unsigned satisfying = OrdersThatSatisfy(op.direction);
   const NoisyRounding reading = RoundingTo(FormatOf(operands[0].type()));
   const std::array streams{NewStream(), NewStream()};
   const auto reach_of = [&](size_t n) {
-    return style_.fuses && MayBeComparedUnrounded(op, n) ? style_.noise : 0;
+    return style_.fuses && !op.total_order && MayBeComparedUnrounded(op, n) ? style_.noise : 0;
   };
   const std::array reaches{reach_of(0), reach_of(1)};
   Literal result(Type::kPred, {operands[0].size()});
   uint8_t* const truths = result.mutable_data<uint8_t>().data();
+  std::atomic<bool> met_nan = false;
   ForEachBlock(result.size(), [&](int64_t first, int64_t count) {
     std::array<DoubleBlock, 2> inputs;
     for (size_t n = 0; n < 2; ++n) {
@@ -296,16 +298,18 @@ Literal SampleKernels::CompareInBlocks(const ScalarOp& op, std::span<const Strea
         const bool moves = reach != 0 && x != 0 && std::isfinite(x);
         values[i] = moves ? x + reach * reading.grid.Spacing(x) * DrawAt(stream, first + i) : x;
       });
+      if (op.total_order && std::isnan(LargestSize(values, count))) met_nan = true;
     }
-    ForEachLane(count, [=, a = inputs[0].data(), b = inputs[1].data()](int64_t i) {
-      const unsigned order = a[i] < b[i]    ? kLess
-                             : a[i] > b[i]  ? kGreater
-                             : a[i] == b[i] ? kEqual
-                                            : kUnordered;
-      truths[first + i] = (order & satisfying) != 0 ? 1 : 0;
-    });
+    const auto compare = [&](auto key) {
+      ForEachLane(count, [=, x = inputs[0].data(), y = inputs[1].data()](int64_t i) {
+        const auto [a, b] = std::pair(key(x[i]), key(y[i]));
+        const unsigned order = a < b ? kLess : a > b ? kGreater : a == b ? kEqual : kUnordered;
+        truths[first + i] = (order & satisfying) != 0 ? 1 : 0;
+      });
+    };
+    op.total_order ? compare([](double x) { return RankOf(x); }) : compare([](double x) { return x; });
   });
-  return result;
+  return met_nan ? std::nullopt : std::optional(result);
 }
 
 // Correctly rounded, and then moved within the budget.
@@ -327,6 +331,7 @@ Literal SampleKernels::MapByDefinition(const ScalarOp& op, std::span<const Liter
   const double of_steps =
       by_modulus && style_.flushes && MayFlush(contract_, format) ? format.min_normal() : 0;
   const int width = PartCount(op.result);
+  const FloatGrid grid(format);
   std::vector<double> values = result.ToDoubles();
   long double size = 0;
   for (int64_t part = 0; part < result.part_count(); ++part) {
@@ -339,9 +344,8 @@ Literal SampleKernels::MapByDefinition(const ScalarOp& op, std::span<const Liter
     const long double reach =
         size == 0 || !std::isfinite(size)
             ? 0
-            : std::max(allowance.ulps, 1.0) * (size < DBL_MAX
-                                                   ? FloatGrid(format).Spacing(static_cast<double>(size))
-                                                   : format.Spacing(size)) +
+            : std::max(allowance.ulps, 1.0) *
+                      (size < DBL_MAX ? grid.Spacing(static_cast<double>(size)) : format.Spacing(size)) +
                   (allowance.tolerance ? 0 : allowance.absolute) + of_steps;
     const long double moved =
         Jittered(value, reach) + (allowance.ulps > 0.5 ? style_.bias * kBiasShare * reach : 0);
@@ -353,8 +357,9 @@ Literal SampleKernels::MapByDefinition(const ScalarOp& op, std::span<const Liter
 }
 
 Stream SampleKernels::MapAs(Type type, const ScalarOp& op, const std::vector<Stream>& operands) {
-  if (op.opcode == Opcode::kCompare && IsFloat(type) && !op.total_order)
-    return Stream(CompareInBlocks(op, operands));
+  if (auto truths =
+          op.opcode == Opcode::kCompare && IsFloat(type) ? CompareInBlocks(op, operands) : std::nullopt)
+    return Stream(*std::move(truths));
   const Allowance allowance = AllowanceFor(contract_, op, type);
   if (RunsOnDoubles(op, type)) return MapInBlocks(op, operands, allowance);
   const bool flushes = allowance.may_flush_result && style_.flushes_selects;

@@ -261,6 +261,9 @@ Literal MultiplyFused(int64_t batches, const GemmOperand& rows, const GemmOperan
 
 Literal OrderedGemm(int64_t batches, const GemmOperand& rows, const GemmOperand& columns,
                     const GemmSummation& summation) {
+  // A matrix times a vector would fill one lane of each tile.
+  if (columns.lines == 1 && rows.lines > 1)
+    return OrderedGemm(batches, columns, rows, summation);  // NOLINT(*-suspicious-call-argument)
   const ProductMethod& method = summation.method;
   const bool is_native = summation.flush_below == 0 && !method.truncates_sums && !summation.terms;
   const bool plain = is_native && summation.fused;

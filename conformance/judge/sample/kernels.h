@@ -107,7 +107,7 @@ class SampleKernels : public Kernels {
   std::vector<Dims> Schedule(int64_t count, uint64_t seed, int64_t terms_in_one = 1) const;
 
   Stream MapInBlocks(const ScalarOp& op, const std::vector<Stream>& operands, const Allowance& allowance);
-  Literal CompareInBlocks(const ScalarOp& op, std::span<const Stream> operands);
+  std::optional<Literal> CompareInBlocks(const ScalarOp& op, std::span<const Stream> operands);
   Literal MapByDefinition(const ScalarOp& op, std::span<const Literal> operands, const Allowance& allowance);
   Literal RealMatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs);
   Literal SumOfParts(const MatMulProblem& problem, const ProductMethod& method, GemmOperand rows,

@@ -248,7 +248,7 @@ std::optional<Part> PartOf(const Module& module) {
   KeepResults(part.module, Sequence(std::ssize(module.entry->Signature().ResultArrays())));
   const Computation& entry = *part.module.entry;
   std::optional<Cuts> best;
-  for (int64_t axis = 0; axis < 3; ++axis) {
+  for (int64_t axis = 0; axis < 5; ++axis) {
     for (const int64_t step : kStepsOfParts) {
       if (Cuts cuts(entry, axis, step); !best || cuts.work < best->work) best = std::move(cuts);
     }

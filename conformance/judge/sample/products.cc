@@ -1,6 +1,7 @@
 // Matrix products in a sample: the contract's weakest method, in the style's order.
 #include "interpreter/oracle/products.h"
 
+#include <cfloat>
 #include <numeric>
 
 #include "conformance/judge/sample/gemm.h"
@@ -139,19 +140,15 @@ class TermSpreads {
   // Each line is first divided by its norm, so that nothing overflows.
   GemmOperand Squares(const GemmOperand& operand, std::vector<double>& norms) const {
     const int64_t k = problem_.k;
-    Literal squares(Type::kF64, {problem_.batch * operand.batch_stride});
+    Literal squares = ConvertFloats(operand.values.TakeStrided({{problem_.batch, operand.lines, k},
+                                                                {operand.batch_stride, operand.line_stride,
+                                                                 TermStride(problem_, operand)}}),
+                                    Type::kF64);
     for (int64_t line = 0; line < problem_.batch * operand.lines; ++line) {
-      const std::span<double> terms = squares.mutable_data<double>().subspan(line * k, k);
-      const int64_t start =
-          line / operand.lines * operand.batch_stride + line % operand.lines * operand.line_stride;
-      long double sum = 0;
-      for (int64_t t = 0; t < k; ++t) {
-        terms[t] = operand.values.real(start + t * TermStride(problem_, operand));
-        sum += static_cast<long double>(terms[t]) * terms[t];
-      }
-      const double norm =
-          norms.emplace_back(std::max(static_cast<double>(std::sqrt(sum)), kF64Format.min_normal()));
-      for (double& term : terms) term = term / norm * (term / norm);
+      double* const terms = &squares.mutable_data<double>()[line * k];
+      const auto length = static_cast<double>(std::sqrt(SumOfSquares(std::span(terms, k))));
+      const double norm = norms.emplace_back(std::max(length, DBL_MIN));
+      ForEachLane(k, [=](int64_t t) { terms[t] = terms[t] / norm * (terms[t] / norm); });
     }
     return {std::move(squares), operand.lines, operand.batch_stride, k, Sequence(k)};
   }

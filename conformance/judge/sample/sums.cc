@@ -47,57 +47,75 @@ TermSizes SizesOfTerms(const double* terms, int64_t count, bool with_norm) {
 // A sum in the order of a schedule. Each step rounds to nearest, and the noise that would have moved those
 // roundings is added at the end, so that a step waits for no more than an addition.
 template <typename Number, typename Round>
-struct OrderedSum {
-  using Step = std::array<Number, 2>;
-
-  std::span<const double> terms;
-  int64_t chunk;  // so many neighbours count as one term of the schedule
-  int64_t run;    // the groups' sums too are added in runs
-  Round round;
-  Step* steps;  // the operands of each addition so far
-  int64_t count = 0;
+class OrderedSum {
+ public:
+  // `chunk` neighbours count as one term of the schedule, and the groups' sums too are added in runs. The
+  // spacings are measured if they have a scale.
+  OrderedSum(std::span<const double> terms, int64_t chunk, int64_t run, Round round, FloatGrid grid,
+             double scale)  // NOLINT(*-member-init)
+      : terms_(terms), chunk_(chunk), run_(run), round_(round), grid_(grid), scale_(scale) {}
 
   Number Of(std::span<const Dims> schedule) {
     if (schedule.size() == 1) return Of(schedule[0]);
     Number total = -0.0;
-    const bool nests = std::ssize(schedule) > run;
-    for (int64_t first = 0; nests && first < std::ssize(schedule); first += run)
-      total = Plus(total, Of(schedule.subspan(first, std::min(run, std::ssize(schedule) - first))));
-    for (size_t g = 0; !nests && g < schedule.size(); ++g) total = Plus(total, Of(schedule[g]));
+    const int64_t step = std::ssize(schedule) > run_ ? run_ : 1;
+    for (int64_t first = 0; first < std::ssize(schedule); first += step) {
+      const Number part = Of(schedule.subspan(first, std::min(step, std::ssize(schedule) - first)));
+      total = Plus(total, part, count_);
+    }
     return total;
   }
 
+  Number LostInLast() const { return LostIn(steps_[count_ - 1], round_); }
+
+  // The sum of the scaled squares of the spacings at which a step was inexact.
+  double Spacings(int64_t count) const {
+    return earlier_ + SumOfLanes(scale_ != 0 ? count : 0, [steps = steps_.data(), round = round_,
+                                                           grid = grid_, scale = scale_](int64_t i) {
+             const double spacing = grid.Spacing(round(steps[i][0] + steps[i][1])) * scale;
+             return static_cast<double>(LostIn(steps[i], round)) != 0 ? spacing * spacing : 0;
+           });
+  }
+  double Spacings() const { return Spacings(count_); }
+
+ private:
+  using Step = std::array<Number, 2>;
+
   Number Of(const Dims& group) {
-    OrderedSum local = *this;
+    int64_t count = count_;
     Number sum = -0.0;
     for (const int64_t term : group) {
-      sum = local.Plus(sum, static_cast<Number>(terms[term * chunk]));
-      for (int64_t i = 1; i < chunk && term * chunk + i < std::ssize(terms); ++i)
-        sum = local.Plus(sum, static_cast<Number>(terms[term * chunk + i]));
+      sum = Plus(sum, static_cast<Number>(terms_[term * chunk_]), count);
+      for (int64_t i = 1; i < chunk_ && term * chunk_ + i < std::ssize(terms_); ++i)
+        sum = Plus(sum, static_cast<Number>(terms_[term * chunk_ + i]), count);
     }
-    count = local.count;
+    count_ = count;
     return sum;
   }
 
-  Number Plus(Number a, Number b) {
-    steps[count++] = {a, b};
-    return round(a + b);
+  Number Plus(Number a, Number b, int64_t& count) {
+    if (count == std::ssize(steps_)) [[unlikely]]
+      earlier_ = Spacings(std::exchange(count, 0));
+    steps_[count++] = {a, b};
+    return round_(a + b);
   }
 
-  Number LostIn(int64_t step) const {
-    const Number a = steps[step][0];
-    const Number b = steps[step][1];
+  static Number LostIn(const Step& step, Round round) {
+    const Number a = step[0];
+    const Number b = step[1];
     const Number from_b = (a + b) - a;
     return (a - ((a + b) - from_b)) + (b - from_b) + ((a + b) - round(a + b));
   }
 
-  // The sum of the scaled squares of the spacings at which a step was inexact.
-  double Spacings(FloatGrid grid, double scale) const {
-    return SumOfLanes(count, [=, *this](int64_t i) {
-      const double spacing = grid.Spacing(round(steps[i][0] + steps[i][1])) * scale;
-      return static_cast<double>(LostIn(i)) != 0 ? spacing * spacing : 0;
-    });
-  }
+  std::span<const double> terms_;
+  int64_t chunk_;
+  int64_t run_;
+  Round round_;
+  FloatGrid grid_;
+  double scale_;
+  std::array<Step, 1024> steps_;  // the operands of the latest additions
+  int64_t count_ = 0;
+  double earlier_ = 0;  // the spacings of those before
 };
 
 void WriteWide(Literal& literal, int64_t index, Wide value) {
@@ -132,14 +150,11 @@ Literal SampleKernels::SumReals(const Literal& terms, const Dims& offsets, const
   }
   ParallelFor(result.size(), 1 + 16384 * result.size() / (terms.size() + 1), [&](int64_t begin, int64_t end) {
     std::vector<double> totals;
-    Literal steps;
     Literal loaded;
     int64_t loaded_from = 0;
     for (int64_t run = begin; run < end; ++run) {
       const int64_t length = length_of(run);
       const std::vector<Dims>& schedule = schedules.at(length);
-      if (const int64_t most = length + 2 * std::ssize(schedule) + 64; steps.size() < most)
-        steps = Literal::Uninitialized(Type::kC128, {most});
       // Short sums are loaded many at once. The initial value goes before the terms, over one that is done
       // with.
       if (offsets[run + 1] >= loaded_from + loaded.size()) {
@@ -155,17 +170,13 @@ Literal SampleKernels::SumReals(const Literal& terms, const Dims& offsets, const
       const TermSizes sizes = SizesOfTerms(values, length, style_.noisy_sums);
       if (sizes.total > max) met_elusive_step_ = true;
       const auto sum_in = [&]<typename Number, typename Round>(Number, Round round) {
-        using Sum = OrderedSum<Number, Round>;
-        Sum sum{{values, static_cast<size_t>(length)},
-                chunk_of(length),
-                sequential_run_,
-                round,
-                steps.mutable_data<typename Sum::Step>().data()};
+        OrderedSum<Number, Round> sum({values, static_cast<size_t>(length)}, chunk_of(length),
+                                      sequential_run_, round, rounding.grid, noise != 0 ? sizes.scale : 0);
         const double total = sum.Of(schedule);
-        const double spacings = noise != 0 ? sum.Spacings(rounding.grid, sizes.scale) : 0;
+        const double spacings = noise != 0 ? sum.Spacings() : 0;
         if (!(spacings > 0)) return total;
-        const double moved = total + (sum.LostIn(sum.count - 1) + noise / 2 * std::sqrt(spacings) /
-                                                                      sizes.scale * DrawAt(streams[0], run));
+        const double moved = total + (sum.LostInLast() + noise / 2 * std::sqrt(spacings) / sizes.scale *
+                                                             DrawAt(streams[0], run));
         return std::isfinite(moved) ? emulated(moved) : total;
       };
       const bool is_native = !style_.flushes || sizes.total > 0x1p40 * format.min_normal();
