@@ -48,9 +48,11 @@ Literal ReinterpretBits(const Literal& literal, Type type) {
 }
 
 Choices ChoicesOf(const Literal& literal) {
+  if (literal.type() == Type::kS32) return {{literal.data<int32_t>().begin(), literal.data<int32_t>().end()}};
+  if (literal.type() == Type::kU32)
+    return {{literal.data<uint32_t>().begin(), literal.data<uint32_t>().end()}};
   Choices choices{Dims(literal.size()), {}};
-  if (literal.type() == Type::kS32) std::ranges::copy(literal.data<int32_t>(), choices.values.begin());
-  for (int64_t i = 0; i < literal.size() && literal.type() != Type::kS32; ++i) {
+  for (int64_t i = 0; i < literal.size(); ++i) {
     const int64_t value = literal.integer(i);
     choices.values[i] = value < 0 && !IsSigned(literal.type()) ? INT64_MAX : value;
   }

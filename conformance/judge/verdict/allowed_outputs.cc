@@ -122,12 +122,11 @@ bool AllowedOutputs::SetPooledLimits(const Reference& of_part, const std::vector
       const OutputPath path = each.path;
       const OutputLimits limits(of_part.Output(o), std::move(each), sets[o],
                                 [] { return std::vector<bool>(); });
-      std::optional<PackedErrors> errors = PooledErrors(whole, places[o], limits);
-      if (!errors) return false;
+      std::optional<PooledErrors> pooled = PoolErrors(whole, places[o], limits);
+      if (!pooled) return false;
       each = {.path = path, .runs = {whole, false}, .samples = plan_.samples, .margins = plan_.margins};
-      each.runs.Add(*errors);
-      if (limits.tests_rms()) each.margins.rms = limits.groups().factor();
-      each.margins.is_pooled = true;
+      each.runs.Add(pooled->errors);
+      each.margins.pooled = pooled->factors;
       sets_.emplace_back(whole, OutputPath{});
       pooled_elements_ += whole.size();
     } else {

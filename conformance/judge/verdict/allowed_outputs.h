@@ -21,7 +21,7 @@ struct EvidencePlan {
   bool is_deep = false;
   Margins margins;
   bool sums_early = false;  // large outputs may, as RunErrors says
-  bool may_pool = false;    // the samples may run on a part, as PooledErrors says
+  bool may_pool = false;    // the samples may run on a part, as PoolErrors says
   // It is called for the outputs of an estimate that are not yet measured, and that the samples leave in
   // doubt.
   std::function<bool(const Dims&)> measure_reference;

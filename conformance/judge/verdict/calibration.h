@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "conformance/judge/sample/style.h"
 
@@ -12,6 +13,12 @@ namespace hloracle {
 // A function may use all of its budget where the samples use about half, and that needs 2.
 inline constexpr double kRmsFactor = 3;
 inline constexpr double kElementFactor = 8;
+// What a part's own samples make of the first, for the whole output and for the limits of its groups.
+struct PooledFactors {
+  double whole = 0;
+  double groups = 0;
+  bool operator==(const PooledFactors&) const = default;
+};
 // Those factors for each kind of answer.
 struct Margins {
   double rms = kRmsFactor;
@@ -26,8 +33,8 @@ struct Margins {
   bool is_first_look = false;
   // The factor on the error within rows, in a deep program of a narrow type. 0 leaves out the quiet tests.
   double rows = 0;
-  // The errors are pooled from a part, and `rms` is that part's factor. So only a pass means anything.
-  bool is_pooled = false;
+  // The errors are pooled from a part, so only a pass means anything.
+  std::optional<PooledFactors> pooled;
 
   bool operator==(const Margins&) const = default;
 };
@@ -76,10 +83,13 @@ inline constexpr int kSearchRuns = 64;
 // 100.
 inline constexpr double kPooledFactor = 24;
 // Pooling would loosen the limit of an element that errs so many times less than its like. A part may have
-// this share of such elements. Each of its rows and channels must allow nearly what the whole output does.
+// this share of such elements.
 inline constexpr double kQuietElement = 8;
 inline constexpr double kMostQuietElements = 1.0 / 16;
+// Each row and channel of a part should allow this share of the pooled errors that the whole output does. The
+// pooled limits of rows and channels are tightened by as much as one falls short, up to a point.
 inline constexpr double kNearlyAllowed = 0.9;
+inline constexpr double kMostTightening = 1.5;
 
 // A proven set this narrow needs no samples, whose limit is never below kElementFactor half spacings.
 inline constexpr double kSettledUlps = kElementFactor / 2;

@@ -132,7 +132,8 @@ GroupLimits::GroupLimits(Dims dims, std::vector<RunSummary> runs, int samples, c
     : dims_(std::move(dims)) {
   for (const RunSummary& run : runs) scale_ = std::min(scale_, run.squares.scale);
   // An answer that fails as another program's is judged as an execution too, and that allows for few samples.
-  factor_ = std::max(margins.rms, margins.is_other || margins.is_pooled ? 0 : WholeFactor(runs, samples));
+  factor_ = margins.pooled ? margins.pooled->whole
+                           : std::max(margins.rms, margins.is_other ? 0 : WholeFactor(runs, samples));
   for (size_t g = 0; g < runs[0].squares.sums.size(); ++g) {
     WorstTwo worst;
     for (RunSummary& run : runs) {
@@ -140,9 +141,10 @@ GroupLimits::GroupLimits(Dims dims, std::vector<RunSummary> runs, int samples, c
       for (double& sum : run.squares.sums[g]) sum = sum * ratio * ratio;
       worst.Add(run.squares.sums[g]);
     }
-    if (margins.is_first_look || margins.is_pooled) worst.second = worst.first;
-    limits_.push_back(g == 0 ? std::vector{factor_ * factor_ * worst.first[0]}
-                             : LimitsOfGroups(worst, factor_, samples));
+    if (margins.is_first_look || margins.pooled) worst.second = worst.first;
+    limits_.push_back(
+        g == 0 ? std::vector{factor_ * factor_ * worst.first[0]}
+               : LimitsOfGroups(worst, margins.pooled ? margins.pooled->groups : factor_, samples));
   }
 }
 

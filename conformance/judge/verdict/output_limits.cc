@@ -150,7 +150,7 @@ OutputScale OutputLimits::MeasureScale(const OutputEvidence& evidence) const {
   if (evidence.samples > 0) {
     scale.factor =
         std::max(evidence.margins.element,
-                 evidence.margins.is_pooled ? kPooledFactor : FactorForFewSamples(samples, roles_.size()));
+                 evidence.margins.pooled ? kPooledFactor : FactorForFewSamples(samples, roles_.size()));
   }
   if (evidence.margins.floors_elements) scale.least_error = Unpacked(QuantileOf(worst_, 0.5));
   const FloatFormat& format = FormatOf(IsInexact(scale.type) ? scale.type : Type::kF64);

@@ -100,13 +100,13 @@ class Pools {
 
 }  // namespace
 
-std::optional<PackedErrors> PooledErrors(const ExactOutput& whole, const Strided& places,
-                                         const OutputLimits& of_part) {
+std::optional<PooledErrors> PoolErrors(const ExactOutput& whole, const Strided& places,
+                                       const OutputLimits& of_part) {
   const Dims elements = places.List();
   if (!IsInexact(whole.type())) {
     const bool is_exact = std::ranges::all_of(
         Sequence(places.count()), [&](int64_t i) { return of_part.sampled(i) == Sampled::kExact; });
-    return is_exact ? std::optional(PackedErrors(whole.size())) : std::nullopt;
+    return is_exact ? std::optional(PooledErrors{PackedErrors(whole.size())}) : std::nullopt;
   }
   long double squares = 0;
   for (int64_t i = 0; i < std::ssize(elements); ++i) {
@@ -126,9 +126,10 @@ std::optional<PackedErrors> PooledErrors(const ExactOutput& whole, const Strided
     quiet += kQuietElement * own < pooled ? 1 : 0;
     nearly_allowed.push_back(Packed(kNearlyAllowed * of_part.groups().factor() * weight * pooled));
   }
-  if (quiet > kMostQuietElements * std::ssize(elements) || of_part.groups().Test(nearly_allowed))
-    return std::nullopt;
-  return std::move(pools).Errors(weight);
+  const double excess = of_part.groups().Test(nearly_allowed).value_or(GroupExcess{1}).ratio;
+  if (quiet > kMostQuietElements * std::ssize(elements) || excess > kMostTightening) return std::nullopt;
+  const double factor = of_part.groups().factor();
+  return PooledErrors{std::move(pools).Errors(weight), {factor, factor / excess}};
 }
 
 }  // namespace hloracle

@@ -6,9 +6,14 @@
 
 namespace hloracle {
 
-// The RMS error of each element in the worst sample. Nothing unless the part settles that: all of its
-// elements are checked, and few of them, and none of its rows or columns, err far less than their like.
-std::optional<PackedErrors> PooledErrors(const ExactOutput& whole, const Strided& places,
-                                         const OutputLimits& of_part);
+struct PooledErrors {
+  PackedErrors errors;  // the RMS of each element in the worst sample
+  PooledFactors factors;
+};
+
+// Nothing unless the part settles them: all of its elements are checked, and few of them, and none of its
+// rows or channels, err far less than their like.
+std::optional<PooledErrors> PoolErrors(const ExactOutput& whole, const Strided& places,
+                                       const OutputLimits& of_part);
 
 }  // namespace hloracle
