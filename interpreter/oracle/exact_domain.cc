@@ -123,7 +123,7 @@ ArrayPtr ExactDomain::Fold(Opcode opcode, const ArrayPtr& terms, const Dims& off
 }
 
 ArrayPtr ExactDomain::MatMul(const MatMulProblem& problem, const ArrayPtr& lhs, const ArrayPtr& rhs) {
-  if (!IsInexact(problem.result)) return MatMulOfIntegers(problem, lhs, rhs);
+  if (!IsInexact(problem.result)) return MatMulOfIntegers(problem, lhs, rhs, options_.fast_paths);
   const int64_t size = problem.result_size();
   if (forecast_ != nullptr) forecast_->CountProduct();
   if (has_given_up()) return Load(Literal(problem.result, {size}));

@@ -4,9 +4,8 @@
 #include <bit>
 
 #include "interpreter/hlo/blocks.h"
-#include "interpreter/numerics/double_gemm.h"
+#include "interpreter/oracle/native_product.h"
 #include "interpreter/numerics/interval.h"
-#include "interpreter/oracle/tiles.h"
 #include "interpreter/support/error.h"
 #include "interpreter/support/parallel.h"
 
@@ -122,27 +121,15 @@ std::optional<Literal> MapWordsAmong(const ScalarOp& op, std::span<const Literal
 // nothing.
 std::optional<Literal> TryIntegerMatMulInF64(const MatMulProblem& problem, const Literal& lhs,
                                              const Literal& rhs) {
-  const auto [batch, m, n] = std::array{problem.batch, problem.m, problem.n};
+  if (!IsInteger(problem.result) || problem.m * problem.n < 64) return std::nullopt;
   const int64_t k = problem.k;
-  if (!IsInteger(problem.result) || m * n < 64) return std::nullopt;
-  const Literal rows = ConvertFloats(
-      lhs.TakeStrided({{batch, m, k}, {m * k, problem.LhsAt(0, 1, 0), problem.LhsAt(0, 0, 1)}}), Type::kF64);
-  const Literal columns = ConvertFloats(
-      rhs.TakeStrided({{batch, n, k}, {n * k, problem.RhsAt(0, 0, 1), problem.RhsAt(0, 1, 0)}}), Type::kF64);
-  const double* const a = rows.data<double>().data();
-  const double* const b = columns.data<double>().data();
-  if (LargestSize(a, rows.size()) * LargestSize(b, columns.size()) * static_cast<double>(k) >= 0x1p52)
-    return std::nullopt;
-  Literal result(problem.result, {problem.result_size()});
-  ForEachTile(problem, [&](const Tile& tile) {
-    std::vector<double> sums(tile.size());
-    MultiplyByRows(&a[tile.row * k], tile.rows, &b[tile.column * k], tile.columns, k, sums.data());
-    for (int64_t i = 0; i < tile.rows; ++i) {
-      const int64_t first = tile.ResultIndex(problem, i * tile.columns);
-      for (int64_t j = 0; j < tile.columns; ++j)
-        result.set_integer(first + j, static_cast<int64_t>(sums[i * tile.columns + j]));
-    }
-  });
+  const GemmOperand rows{ConvertFloats(lhs, Type::kF64), problem.m, problem.m * k, problem.LhsAt(0, 1, 0), Positions({k}, {problem.LhsAt(0, 0, 1)})};
+  const GemmOperand columns{ConvertFloats(rhs, Type::kF64), problem.n, problem.n * k, problem.RhsAt(0, 0, 1), Positions({k}, {problem.RhsAt(0, 1, 0)})};
+  const auto largest = [](const Literal& terms) { return LargestSize(terms.data<double>().data(), terms.size()); };
+  if (largest(rows.values) * largest(columns.values) * static_cast<double>(k) >= 0x1p52) return std::nullopt;
+  const Literal sums = MultiplyFused(Type::kF64, problem.batch, rows, columns, {k});
+  Literal result(problem.result, {sums.size()});
+  for (int64_t i = 0; i < sums.size(); ++i) result.set_integer(i, static_cast<int64_t>(sums.data<double>()[i]));
   return result;
 }
 
@@ -199,8 +186,8 @@ unsigned OrdersThatSatisfy(Direction direction) {
   return kOrders[static_cast<size_t>(direction)];
 }
 
-Literal IntegerMatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs) {
-  if (std::optional<Literal> exact = TryIntegerMatMulInF64(problem, lhs, rhs)) return *std::move(exact);
+Literal IntegerMatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs, bool fast_paths) {
+  if (auto exact = fast_paths ? TryIntegerMatMulInF64(problem, lhs, rhs) : std::nullopt) return *std::move(exact);
   const int64_t m = problem.m;
   const int64_t k = problem.k;
   const int64_t n = problem.n;

@@ -262,10 +262,10 @@ ArrayPtr IntervalDomain::Wrap(Type type, std::vector<Interval> parts) {
 }
 
 ArrayPtr IntervalDomain::MatMulOfIntegers(const MatMulProblem& problem, const ArrayPtr& lhs,
-                                          const ArrayPtr& rhs) {
+const ArrayPtr& rhs, bool fast_paths) {
   const Guess left = GuessOf(IntervalArray::Of(lhs));
   const Guess right = GuessOf(IntervalArray::Of(rhs));
-  ArrayPtr result = Load(IntegerMatMul(problem, left.values, right.values));
+  ArrayPtr result = Load(IntegerMatMul(problem, left.values, right.values, fast_paths));
   if (left.doubts.empty() && right.doubts.empty()) return result;
   std::vector<Doubt> rows(problem.batch * problem.m);
   std::vector<Doubt> columns(problem.batch * problem.n);

@@ -2,7 +2,7 @@
 #include <benchmark/benchmark.h>
 
 #include "interpreter/hlo/parser.h"
-#include "interpreter/numerics/double_gemm.h"
+#include "interpreter/oracle/native_product.h"
 #include "interpreter/oracle/oracle.h"
 #include "interpreter/support/error.h"
 #include "interpreter/support/random.h"
@@ -41,13 +41,11 @@ void OracleConvolution(benchmark::State& state, bool fast_paths) {
              fast_paths, static_cast<double>(n * n * 9 * 64 * 64));
 }
 
-// On one thread.
-void EigenF64Product(benchmark::State& state) {
+void F64Product(benchmark::State& state) {
   const int64_t n = state.range(0);
   const std::vector<double> operand(n * n, 1.5);
-  std::vector<double> product(n * n);
   for ([[maybe_unused]] auto iteration : state)
-    MultiplyByRows(operand.data(), n, operand.data(), n, n, product.data());
+    benchmark::DoNotOptimize(MultiplyByRows(operand.data(), n, operand.data(), n, n));
   state.counters["products"] = {static_cast<double>(n * n * n),
                                 benchmark::Counter::kIsIterationInvariantRate};
 }
@@ -56,7 +54,7 @@ void InProcessTime(benchmark::internal::Benchmark* benchmark) {
   benchmark->MeasureProcessCPUTime()->Unit(benchmark::kMillisecond);
 }
 
-BENCHMARK(EigenF64Product)->Arg(1024)->Apply(InProcessTime);
+BENCHMARK(F64Product)->Arg(1024)->Apply(InProcessTime);
 BENCHMARK_CAPTURE(OracleDot, f32_fast, "f32", true)->Arg(128)->Arg(1024)->Apply(InProcessTime);
 BENCHMARK_CAPTURE(OracleDot, f32_plain, "f32", false)->Arg(128)->Apply(InProcessTime);
 BENCHMARK_CAPTURE(OracleDot, f64_fast, "f64", true)->Arg(128)->Arg(1024)->Apply(InProcessTime);

@@ -37,7 +37,7 @@ class RoundedKernels final : public Kernels {
   }
 
   Literal MatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs) override {
-    if (!IsInexact(problem.result)) return IntegerMatMul(problem, lhs, rhs);
+    if (!IsInexact(problem.result)) return IntegerMatMul(problem, lhs, rhs, options_.fast_paths);
     if (auto product = options_.fast_paths ? TryRoundedMatMul(problem, lhs, rhs) : std::nullopt)
       return *std::move(product);
     return RoundOnce({lhs, rhs}, [&](Domain& domain, const Value& x) {

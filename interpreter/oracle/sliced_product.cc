@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "interpreter/hlo/blocks.h"
-#include "interpreter/numerics/double_gemm.h"
+#include "interpreter/oracle/native_product.h"
 #include "interpreter/oracle/products.h"
 #include "interpreter/oracle/slices.h"
 #include "interpreter/oracle/useful_bits.h"
@@ -17,10 +17,7 @@ namespace {
 // Every row of one matrix times every row of another. Empty if either is.
 struct RowProducts {
   RowProducts(const std::vector<double>& a, const std::vector<double>& b, int64_t k)
-      : columns(std::ssize(b) / k), values(Literal::Uninitialized(Type::kF64, {std::ssize(a) / k, columns})) {
-    if (values.size() > 0)
-      MultiplyByRows(a.data(), std::ssize(a) / k, b.data(), columns, k, values.mutable_data<double>().data());
-  }
+      : columns(std::ssize(b) / k), values(MultiplyByRows(a.data(), std::ssize(a) / k, b.data(), columns, k)) {}
 
   int64_t operator()(int64_t row, int64_t column) const {
     return first == nullptr ? 0 : static_cast<int64_t>(first[row * columns + column]);

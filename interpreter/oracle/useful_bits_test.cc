@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "interpreter/numerics/double_gemm.h"
+#include "interpreter/oracle/native_product.h"
 #include "interpreter/numerics/interval_functions.h"
 #include "interpreter/numerics/table_exp.h"
 #include "interpreter/oracle/products.h"
@@ -78,9 +78,8 @@ TEST(UsefulBits, ProductsOfDoublesAtEveryEdgeOfATile) {
     const int64_t k = random.Between(1, trial % 2 == 0 ? 600 : 40);
     std::vector<double> terms((m + n) * k);
     for (double& term : terms) term = static_cast<double>(random.Between(-999, 999));
-    std::vector<double> out(m * n, NAN);
     const double* b = &terms[m * k];
-    MultiplyByRows(terms.data(), m, b, n, k, out.data());
+    const std::vector<double> out = MultiplyByRows(terms.data(), m, b, n, k).ToDoubles();
     for (int64_t i = 0; i < m * n; ++i)
       ASSERT_EQ(out[i], std::inner_product(b + i % n * k, b + (i % n + 1) * k, &terms[i / n * k], 0.0))
           << trial;

@@ -5,7 +5,7 @@
 #include <Eigen/Cholesky>
 #include <Eigen/LU>
 
-#include "interpreter/numerics/double_gemm.h"
+#include "interpreter/oracle/native_product.h"
 #include "interpreter/oracle/products.h"
 
 namespace hloracle {
@@ -24,9 +24,8 @@ bool IsWorthVerifying(int64_t order, const IntervalArray& a) {
 
 Doubles Times(const Doubles& a, const Doubles& b) {
   const Doubles columns = b.transpose();
-  Doubles product(a.rows(), b.cols());
-  MultiplyByRows(a.data(), a.rows(), columns.data(), b.cols(), a.cols(), product.data());
-  return product;
+  const Literal product = MultiplyByRows(a.data(), a.rows(), columns.data(), b.cols(), a.cols());
+  return Doubles::Map(product.data<double>().data(), a.rows(), b.cols());
 }
 
 // Each entry is within its `reach` of the one in `near`. That is NaN unless it is finite and has no marks.

@@ -189,13 +189,19 @@ std::pair<size_t, uint64_t> ValueSet::PlaceOf(double size) const {
   return {hash & (words_.size() - 1), bit(40) | bit(46) | bit(52) | bit(58)};
 }
 
+void ValueSet::Prefetch(std::span<const double> values) const {
+  for (const double value : values) __builtin_prefetch(&words_[PlaceOf(std::abs(value)).first], 0, 2);
+}
+
 void ValueSet::Add(const Literal& values) {
   ForEachBlock(values.part_count(), [&](int64_t first, int64_t count) {
     DoubleBlock block;
     LoadBlock(values, first, count, block.data());
+    Prefetch(std::span(block.data(), count));
     for (const double value : std::span(block.data(), count)) {
       const auto [word, bits] = PlaceOf(std::abs(value));
-      std::atomic_ref(words_[word]).fetch_or(bits, std::memory_order_relaxed);
+      const std::atomic_ref held(words_[word]);
+      if ((held.load(std::memory_order_relaxed) & bits) != bits) held.fetch_or(bits, std::memory_order_relaxed);
     }
   });
 }
@@ -211,6 +217,7 @@ ValueSet::Match ValueSet::Find(const Literal& values) const {
     DoubleBlock block;
     LoadBlock(values, first, count, block.data());
     const double least = LeastTelling({block.data(), static_cast<size_t>(count)});
+    Prefetch(std::span(block.data(), count));
     Match own;
     for (const double size : std::span(block.data(), count)) {
       // A short number is in any program.

@@ -7,6 +7,7 @@
 
 #include "conformance/diagnose/compare/formula.h"
 #include "conformance/diagnose/compare/pair.h"
+#include "interpreter/support/buffers.h"
 
 namespace hloracle {
 
@@ -26,9 +27,11 @@ class ValueSet {
 
  private:
   std::pair<size_t, uint64_t> PlaceOf(double size) const;
+  // The filter is far larger than any cache.
+  void Prefetch(std::span<const double> values) const;
 
   int key_bits_;
-  std::vector<uint64_t> words_;
+  BufferVector<uint64_t> words_;
 };
 
 // One array that one run of an instruction gave.

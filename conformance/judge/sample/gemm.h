@@ -2,18 +2,9 @@
 #pragma once
 
 #include "conformance/judge/contract/rounding_model.h"
+#include "interpreter/oracle/native_product.h"
 
 namespace hloracle {
-
-// The rows of the left operand, or the columns of the right. Term t of a line of a batch is at
-// batch·batch_stride + line·line_stride + terms[t].
-struct GemmOperand {
-  Literal values;  // f64, f32 or bf16
-  int64_t lines;
-  int64_t batch_stride;
-  int64_t line_stride;
-  Dims terms;
-};
 
 struct GemmSummation {
   ProductMethod method;
