@@ -4,8 +4,8 @@
 #include <bit>
 
 #include "interpreter/hlo/blocks.h"
-#include "interpreter/oracle/native_product.h"
 #include "interpreter/numerics/interval.h"
+#include "interpreter/oracle/native_product.h"
 #include "interpreter/support/error.h"
 #include "interpreter/support/parallel.h"
 
@@ -123,13 +123,18 @@ std::optional<Literal> TryIntegerMatMulInF64(const MatMulProblem& problem, const
                                              const Literal& rhs) {
   if (!IsInteger(problem.result) || problem.m * problem.n < 64) return std::nullopt;
   const int64_t k = problem.k;
-  const GemmOperand rows{ConvertFloats(lhs, Type::kF64), problem.m, problem.m * k, problem.LhsAt(0, 1, 0), Positions({k}, {problem.LhsAt(0, 0, 1)})};
-  const GemmOperand columns{ConvertFloats(rhs, Type::kF64), problem.n, problem.n * k, problem.RhsAt(0, 0, 1), Positions({k}, {problem.RhsAt(0, 1, 0)})};
-  const auto largest = [](const Literal& terms) { return LargestSize(terms.data<double>().data(), terms.size()); };
+  const GemmOperand rows{ConvertFloats(lhs, Type::kF64), problem.m, problem.m * k, problem.LhsAt(0, 1, 0),
+                         Positions({k}, {problem.LhsAt(0, 0, 1)})};
+  const GemmOperand columns{ConvertFloats(rhs, Type::kF64), problem.n, problem.n * k, problem.RhsAt(0, 0, 1),
+                            Positions({k}, {problem.RhsAt(0, 1, 0)})};
+  const auto largest = [](const Literal& terms) {
+    return LargestSize(terms.data<double>().data(), terms.size());
+  };
   if (largest(rows.values) * largest(columns.values) * static_cast<double>(k) >= 0x1p52) return std::nullopt;
   const Literal sums = MultiplyFused(Type::kF64, problem.batch, rows, columns, {k});
   Literal result(problem.result, {sums.size()});
-  for (int64_t i = 0; i < sums.size(); ++i) result.set_integer(i, static_cast<int64_t>(sums.data<double>()[i]));
+  for (int64_t i = 0; i < sums.size(); ++i)
+    result.set_integer(i, static_cast<int64_t>(sums.data<double>()[i]));
   return result;
 }
 
@@ -187,7 +192,8 @@ unsigned OrdersThatSatisfy(Direction direction) {
 }
 
 Literal IntegerMatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs, bool fast_paths) {
-  if (auto exact = fast_paths ? TryIntegerMatMulInF64(problem, lhs, rhs) : std::nullopt) return *std::move(exact);
+  if (auto exact = fast_paths ? TryIntegerMatMulInF64(problem, lhs, rhs) : std::nullopt)
+    return *std::move(exact);
   const int64_t m = problem.m;
   const int64_t k = problem.k;
   const int64_t n = problem.n;

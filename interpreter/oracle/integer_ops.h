@@ -24,6 +24,7 @@ std::optional<Literal> MapCommonIntegers(const ScalarOp& op, std::span<const Lit
 unsigned OrdersThatSatisfy(Direction direction);
 
 // Sums wrap, so their order does not matter.
-Literal IntegerMatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs, bool fast_paths = true);
+Literal IntegerMatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs,
+                      bool fast_paths = true);
 
 }  // namespace hloracle

@@ -262,7 +262,7 @@ ArrayPtr IntervalDomain::Wrap(Type type, std::vector<Interval> parts) {
 }
 
 ArrayPtr IntervalDomain::MatMulOfIntegers(const MatMulProblem& problem, const ArrayPtr& lhs,
-const ArrayPtr& rhs, bool fast_paths) {
+                                          const ArrayPtr& rhs, bool fast_paths) {
   const Guess left = GuessOf(IntervalArray::Of(lhs));
   const Guess right = GuessOf(IntervalArray::Of(rhs));
   ArrayPtr result = Load(IntegerMatMul(problem, left.values, right.values, fast_paths));

@@ -41,7 +41,8 @@ class IntervalDomain : public Domain {
   // Packs an array of integers or predicates again if each is known.
   static ArrayPtr Wrap(Type type, std::vector<Interval> parts);
   // A dot of integers. Any doubt about a term leaves its sums unknown.
-  ArrayPtr MatMulOfIntegers(const MatMulProblem& problem, const ArrayPtr& lhs, const ArrayPtr& rhs, bool fast_paths = true);
+  ArrayPtr MatMulOfIntegers(const MatMulProblem& problem, const ArrayPtr& lhs, const ArrayPtr& rhs,
+                            bool fast_paths = true);
 
  private:
   int64_t bits_;

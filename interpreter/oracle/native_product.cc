@@ -11,7 +11,7 @@ using tiled::Tile;
 // The shape of the tiles changes the speed, and no result.
 template <typename T>
 Literal MultiplyIn(int64_t batches, const GemmOperand& rows, const GemmOperand& columns,
-                      const Dims& group_ends) {
+                   const Dims& group_ends) {
   const auto multiply = !kHasAvx512 || columns.lines <= Tile<T>::kColumns ? MultiplyNatively<Tile<T>>
                         : columns.lines < 16 * Tile<T>::kColumns          ? MultiplyNatively<Tile<T, 64>>
                                                                           : MultiplyNatively<Tile<T, 64, 3>>;
@@ -20,8 +20,10 @@ Literal MultiplyIn(int64_t batches, const GemmOperand& rows, const GemmOperand& 
 
 }  // namespace
 
-Literal MultiplyFused(Type accumulator, int64_t batches, const GemmOperand& rows, const GemmOperand& columns, const Dims& group_ends) {
-  return (accumulator == Type::kF32 ? MultiplyIn<float> : MultiplyIn<double>)(batches, rows, columns, group_ends);
+Literal MultiplyFused(Type accumulator, int64_t batches, const GemmOperand& rows, const GemmOperand& columns,
+                      const Dims& group_ends) {
+  return (accumulator == Type::kF32 ? MultiplyIn<float> : MultiplyIn<double>)(batches, rows, columns,
+                                                                              group_ends);
 }
 
 Literal MultiplyByRows(const double* a, int64_t m, const double* b, int64_t n, int64_t k) {

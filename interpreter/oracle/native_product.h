@@ -17,7 +17,8 @@ struct GemmOperand {
 
 // The sums in row-major order. The terms up to each end are summed in order by fused multiply-adds, and then
 // those sums are added.
-Literal MultiplyFused(Type accumulator, int64_t batches, const GemmOperand& rows, const GemmOperand& columns, const Dims& group_ends);
+Literal MultiplyFused(Type accumulator, int64_t batches, const GemmOperand& rows, const GemmOperand& columns,
+                      const Dims& group_ends);
 
 // Element i·n + j is Σₜ a[i·k + t]·b[j·k + t], in f64.
 Literal MultiplyByRows(const double* a, int64_t m, const double* b, int64_t n, int64_t k);

@@ -89,7 +89,7 @@ void Pack(const GemmOperand& operand, int64_t batch, int64_t first, T* panel) {
 
 // Starts to read one of several shares of some lines, so that weights arrive while others are multiplied.
 inline void Prefetch(const GemmOperand& operand, int64_t batch, int64_t first, int64_t lines, int64_t share,
-              int64_t shares) {
+                     int64_t shares) {
   const int64_t width = ByteWidth(operand.values.type());
   const char* const start =
       operand.values.bytes().data() + (batch * operand.batch_stride + first * operand.line_stride) * width;

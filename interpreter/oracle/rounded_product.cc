@@ -5,8 +5,8 @@
 #include <bit>
 #include <cmath>
 
-#include "interpreter/oracle/native_product.h"
 #include "interpreter/numerics/interval_rounding.h"
+#include "interpreter/oracle/native_product.h"
 #include "interpreter/oracle/products.h"
 #include "interpreter/oracle/tiles.h"
 
@@ -66,7 +66,8 @@ std::optional<Literal> RoundedMatMulInDouble(const MatMulProblem& problem, const
   std::atomic<int64_t> spare = 16 + result.size() / 50;
   ForEachTile(problem, [&](const Tile& tile) {
     if (spare < 0) return;
-    const Literal product = MultiplyByRows(&a.terms[tile.row * k], tile.rows, &b.terms[tile.column * k], tile.columns, k);
+    const Literal product =
+        MultiplyByRows(&a.terms[tile.row * k], tile.rows, &b.terms[tile.column * k], tile.columns, k);
     const std::span sums = product.data<double>();
     for (int64_t i = 0; i < tile.size(); ++i) {
       const int64_t row = tile.RowOf(i);

@@ -17,7 +17,8 @@ namespace {
 // Every row of one matrix times every row of another. Empty if either is.
 struct RowProducts {
   RowProducts(const std::vector<double>& a, const std::vector<double>& b, int64_t k)
-      : columns(std::ssize(b) / k), values(MultiplyByRows(a.data(), std::ssize(a) / k, b.data(), columns, k)) {}
+      : columns(std::ssize(b) / k),
+        values(MultiplyByRows(a.data(), std::ssize(a) / k, b.data(), columns, k)) {}
 
   int64_t operator()(int64_t row, int64_t column) const {
     return first == nullptr ? 0 : static_cast<int64_t>(first[row * columns + column]);

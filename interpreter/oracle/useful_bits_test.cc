@@ -6,9 +6,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "interpreter/oracle/native_product.h"
 #include "interpreter/numerics/interval_functions.h"
 #include "interpreter/numerics/table_exp.h"
+#include "interpreter/oracle/native_product.h"
 #include "interpreter/oracle/products.h"
 #include "interpreter/support/random.h"
 

@@ -201,7 +201,8 @@ void ValueSet::Add(const Literal& values) {
     for (const double value : std::span(block.data(), count)) {
       const auto [word, bits] = PlaceOf(std::abs(value));
       const std::atomic_ref held(words_[word]);
-      if ((held.load(std::memory_order_relaxed) & bits) != bits) held.fetch_or(bits, std::memory_order_relaxed);
+      if ((held.load(std::memory_order_relaxed) & bits) != bits)
+        held.fetch_or(bits, std::memory_order_relaxed);
     }
   });
 }

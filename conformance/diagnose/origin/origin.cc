@@ -1,6 +1,5 @@
 #include "conformance/diagnose/origin/origin.h"
 
-
 #include "conformance/cases/inputs/case.h"
 #include "conformance/diagnose/origin/idioms.h"
 #include "conformance/judge/reference/wide_domain.h"
@@ -53,7 +52,8 @@ void FindBirths(const AllowedOutputs& allowed, const std::vector<Literal>& outpu
   for (const NonfiniteElement& each : elements) places.emplace_back(each.output, each.element);
   std::vector<BornValue> run;
   try {
-    run = BirthsIn(style ? static_cast<PackedDomain&>(sample) : wide, allowed.module(), allowed.arguments(), allowed.plan().of_samples, places);
+    run = BirthsIn(style ? static_cast<PackedDomain&>(sample) : wide, allowed.module(), allowed.arguments(),
+                   allowed.plan().of_samples, places);
   } catch (const LimitError&) {
     return;
   }

@@ -223,14 +223,16 @@ class OriginDomain final : public TaggedDomain {
 
 }  // namespace
 
-std::vector<BornValue> BirthsIn(PackedDomain& values, const Module& module, const std::vector<Literal>& arguments, const Limits& limits,
-  const std::vector<std::pair<size_t, int64_t>>& elements) {
+std::vector<BornValue> BirthsIn(PackedDomain& values, const Module& module,
+                                const std::vector<Literal>& arguments, const Limits& limits,
+                                const std::vector<std::pair<size_t, int64_t>>& elements) {
   OriginDomain domain(values, module, limits);
   const Value run = Walker(domain, {limits}).Run(module, arguments);
   std::vector<BornValue> found;
   for (const auto& [output, element] : elements) {
     const Tag tag = TaggedDomain::TagAt(run[output], element);
-    found.push_back({TaggedDomain::ValuesOf(run[output]).complex(element), tag != 0 ? std::optional(domain.BirthOf(tag)) : std::nullopt});
+    found.push_back({TaggedDomain::ValuesOf(run[output]).complex(element),
+                     tag != 0 ? std::optional(domain.BirthOf(tag)) : std::nullopt});
   }
   return found;
 }

@@ -7,7 +7,9 @@
 namespace hloracle {
 
 inline bool HasNanPart(std::complex<double> z) { return std::isnan(z.real()) || std::isnan(z.imag()); }
-inline bool IsFiniteValue(std::complex<double> z) { return std::isfinite(z.real()) && std::isfinite(z.imag()); }
+inline bool IsFiniteValue(std::complex<double> z) {
+  return std::isfinite(z.real()) && std::isfinite(z.imag());
+}
 
 struct Birth {
   const Instruction* instruction;
@@ -20,8 +22,9 @@ struct BornValue {
 };
 
 // What a run in this domain has at each (output, element). Throws LimitError if it does not end.
-std::vector<BornValue> BirthsIn(PackedDomain& values, const Module& module, const std::vector<Literal>& arguments, const Limits& limits,
-  const std::vector<std::pair<size_t, int64_t>>& elements);
+std::vector<BornValue> BirthsIn(PackedDomain& values, const Module& module,
+                                const std::vector<Literal>& arguments, const Limits& limits,
+                                const std::vector<std::pair<size_t, int64_t>>& elements);
 
 struct ExplainedProgram {
   const Module& module;  // with its calls inlined and its level set

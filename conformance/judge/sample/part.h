@@ -1,16 +1,11 @@
-// Cheaper programs for the samples to run: without the work that is the same in all, and for only a part of
-// each large output.
+// A cheaper program for the samples to run, which computes only a part of each large output.
 #pragma once
 
 #include <optional>
 
 #include "interpreter/hlo/module.h"
-#include "interpreter/support/limits.h"
 
 namespace hloracle {
-
-// Makes constants of the costly integers that depend on no float, as random bits are.
-void FoldCostlyIntegers(Module& module, const std::vector<Literal>& arguments, const Limits& limits);
 
 struct Part {
   Module module;

@@ -4,6 +4,7 @@
 
 #include "backends/registry.h"
 #include "conformance/cases/inputs/inputs.h"
+#include "conformance/judge/sample/fixed_integers.h"
 #include "conformance/judge/verdict/test_programs.h"
 #include "interpreter/hlo/parser.h"
 #include "interpreter/hlo/verifier.h"

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "conformance/judge/contract/rewrites.h"
+#include "conformance/judge/sample/fixed_integers.h"
 #include "conformance/judge/sample/part.h"
 #include "conformance/judge/verdict/calibration.h"
 #include "conformance/judge/verdict/judge.h"
@@ -50,7 +51,8 @@ AllowedOutputs::AllowedOutputs(Module module, const std::vector<Literal>& argume
       reference_(reference),
       plan_(plan),
       limits_(limits) {
-  if (plan_.may_pool) FoldCostlyIntegers(rewritten_, arguments_, plan_.of_samples);
+  if (!plan_.proves_bound && !plan_.met_open_result)
+    FoldCostlyIntegers(rewritten_, arguments_, plan_.of_samples);
   if (!plan_.may_pool || !SetLimitsFromPart()) SetLimitsFromWhole();
   if (ElementsOf(reference_) > kMostElementsOfWholeRuns) FreeSpareBuffers();
 }
