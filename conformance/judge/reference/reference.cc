@@ -1,9 +1,11 @@
 #include "conformance/judge/reference/reference.h"
 
 #include <atomic>
+#include <mutex>
 
 #include "conformance/judge/reference/wide_domain.h"
 #include "conformance/judge/sample/dependence.h"
+#include "conformance/judge/sample/part.h"
 #include "interpreter/builder/builder.h"
 #include "interpreter/oracle/scalar_ops.h"
 #include "interpreter/support/error.h"
@@ -113,8 +115,19 @@ Reference CertifiedReference(OracleResult result) {
 
 WideRun RunWide(const Module& module, const std::vector<Literal>& arguments, const Limits& limits) {
   const Stage stage("running in f64");
-  Costed<WideDomain> domain;
-  return {domain.Run(module, arguments, {limits}), domain.work(), domain.met_open_result()};
+  WideRun run;
+  std::mutex mutex;
+  run.outputs = RunInSlabs(module, [&](const Module& slab) {
+    Costed<WideDomain> domain;
+    std::vector<Literal> outputs = domain.Run(slab, arguments, {limits});
+    const Work& work = domain.work();
+    const std::scoped_lock lock(mutex);
+    run.work = {run.work.oracle + work.oracle, run.work.bound + work.bound, run.work.sample + work.sample,
+                work.instructions};
+    run.met_open_result |= domain.met_open_result();
+    return outputs;
+  });
+  return run;
 }
 
 Reference WideReference(const Module& module, std::vector<Literal> outputs) {
@@ -166,7 +179,8 @@ bool MeasureEstimate(Reference& estimate, const Dims& outputs, Module module,
   std::vector<Literal> second;
   try {
     if (std::ranges::any_of(PathsOfOutputs(module), &OutputPath::rounds))
-      second = WideDomain(other).Run(module, arguments, {limits});
+      second = RunInSlabs(
+          module, [&](const Module& slab) { return WideDomain(other).Run(slab, arguments, {limits}); });
   } catch (const LimitError&) {
     return false;
   }

@@ -1,10 +1,12 @@
 #include "conformance/judge/sample/part.h"
 
 #include <map>
+#include <mutex>
 
 #include "conformance/judge/contract/product_methods.h"
 #include "interpreter/builder/builder.h"
 #include "interpreter/hlo/level.h"
+#include "interpreter/support/parallel.h"
 
 namespace hloracle {
 namespace {
@@ -17,6 +19,10 @@ constexpr int64_t kLinesOfPart = 64;
 constexpr double kMostWorkOfPart = 0.25;
 // Primes, so that a part does not fall in step with a program's own tiles.
 constexpr std::array kStepsOfParts{5, 7, 13, 31, 61};
+constexpr int64_t kElementsOfSlab = 1 << 18;
+constexpr int64_t kMostSlabs = 256;
+constexpr double kMostWorkInSlabs = 1.2;
+constexpr int64_t kAxesTried = 5;
 // In place of an axis: the whole array.
 constexpr int64_t kWhole = -1;
 
@@ -118,29 +124,38 @@ double WorkOf(const Instruction& each) {
   if (IsProduct(each)) return elements * (1 + static_cast<double>(TermsPerSum(each)) / 128);
   constexpr std::array kUncounted{kWhile, kConditional, kCustomCall, kCholesky, kTriangularSolve};
   if (std::ranges::count(kUncounted, each.opcode) > 0) return HUGE_VAL;
-  if (each.operands.empty() || each.opcode == kBroadcast || each.opcode == kReshape) return 0;
+  if (each.opcode == kIota) return elements / 4;
+  constexpr std::array kFree{kParameter, kConstant, kBroadcast, kReshape};
+  if (std::ranges::count(kFree, each.opcode) > 0) return 0;
   return FamilyOf(each.opcode) == OpFamily::kReduction
              ? std::max(elements, static_cast<double>(each.operand_shape(0).element_count()))
              : elements;
 }
 
-// Which values of the entry computation are cut. One that is needed in two ways stays whole, so that its
-// users see the same roundings.
+// With its outputs in one flat tuple.
+Module Flattened(Module module) {
+  KeepResults(module, Sequence(std::ssize(module.entry->Signature().ResultArrays())));
+  return module;
+}
+
+// Which values of a flattened module are cut, to one index in `step`. One that is needed in two ways stays
+// whole, so that its users see the same roundings.
 struct Cuts {
+  // The indices that are kept, of so many.
+  using Indices = std::function<SliceDim(int64_t)>;
+
   int64_t step;
   std::unordered_map<const Instruction*, int64_t> axes;
   std::unordered_map<const Instruction*, Dims> of_operands;
   double work = 0;
   double work_of_whole = 0;
+  double reread = 0;  // elements of whole operands of products
 
-  Cuts(const Computation& entry, int64_t axis, int64_t step) : step(step) {
-    for (const Shape& output : entry.root->shape.elements) {
-      const int64_t elements = output.element_count();
-      const bool is_cut = axis < output.rank() &&
-                          output.dims[axis] >= step * (step == kStepsOfParts[0] ? 2 : kLinesOfPart) &&
-                          elements / step >= std::clamp(elements / 16, kFewestInPart, kUsualInPart);
-      of_operands[entry.root].push_back(is_cut ? axis : kWhole);
-    }
+  Cuts(const Module& module, int64_t axis, int64_t step, const std::function<bool(const Shape&)>& is_large)
+      : step(step) {
+    const Computation& entry = *module.entry;
+    for (const Shape& output : entry.root->shape.elements)
+      of_operands[entry.root].push_back(axis < output.rank() && is_large(output) ? axis : kWhole);
     for (size_t i = entry.instructions().size(); i-- > 0;) Add(*entry.instructions()[i], *entry.root);
   }
 
@@ -153,31 +168,40 @@ struct Cuts {
     work_of_whole += WorkOf(each);
     work += WorkOf(each) / static_cast<double>(asked ? step : 1);
     for (size_t i = 0; i < wanted.size(); ++i) {
+      if (IsProduct(each) && wanted[i] == kWhole)
+        reread += static_cast<double>(each.operand_shape(i).element_count());
       int64_t& so_far = axes.try_emplace(each.operands[i], wanted[i]).first->second;
       if (so_far != wanted[i]) so_far = kWhole;
     }
   }
 
-  Strided PlacesIn(const Dims& dims, int64_t axis) const {
+  static Strided PlacesIn(const Dims& dims, int64_t axis, const Indices& indices) {
     Strided places = Strided::Dense(dims);
     if (axis == kWhole) return places;
-    places.sizes[axis] = (dims[axis] + step - 1) / step;
-    places.strides[axis] *= step;
+    const auto [start, limit, stride] = indices(dims[axis]);
+    places.start = start * places.strides[axis];
+    places.sizes[axis] = (limit - start + stride - 1) / stride;
+    places.strides[axis] *= stride;
     return places;
   }
 
-  Op Sliced(Builder& builder, Op value, int64_t axis) const {
+  static Op Sliced(Builder& builder, Op value, int64_t axis, const Indices& indices) {
     Ops slices;
     for (Op array : ArraysOf(builder, {value})) {
       std::vector<SliceDim> slice;
       for (const int64_t size : array->shape.dims)
-        slice.push_back({0, size, std::ssize(slice) == axis ? step : 1});
+        slice.push_back(std::ssize(slice) == axis ? indices(size) : SliceDim{0, size});
       slices.push_back(builder.Slice(array, slice));
     }
     return value->shape.is_tuple() ? builder.Tuple(slices) : slices[0];
   }
 
-  void CarryOut(Module& module) const {
+  // On the module that they were found in.
+  Part CarryOut(Module module, const Indices& indices) const {
+    Op root = module.entry->root;
+    std::vector<Strided> places;
+    for (const Shape& output : root->shape.elements)
+      places.push_back(PlacesIn(output.dims, of_operands.at(root)[places.size()], indices));
     Builder builder(module, *module.entry);
     std::map<std::pair<Op, int64_t>, Op> slices;
     for (Op each : module.entry->InstructionsSoFar()) {
@@ -186,39 +210,89 @@ struct Cuts {
         const int64_t wanted = of_operands.at(each)[i];
         if (wanted == axes.at(operand)) continue;
         Op& sliced = slices[{operand, wanted}];
-        operand = sliced = sliced != nullptr ? sliced : Sliced(builder, operand, wanted);
+        operand = sliced = sliced != nullptr ? sliced : Sliced(builder, operand, wanted, indices);
       }
       const int64_t axis = axes.at(each);
       for (Shape& array :
            each->shape.is_tuple() ? std::span(each->shape.elements) : std::span(&each->shape, 1))
-        array.dims = PlacesIn(array.dims, axis).sizes;
+        array.dims = PlacesIn(array.dims, axis, indices).sizes;
       if (each->opcode == Opcode::kSlice && axis != kWhole)
         each->attributes.slice[axis] = {0, each->shape.dims[axis]};
     }
-    module.entry->root->shape = Shape::Tuple(module.entry->root->operand_shapes());
+    root->shape = Shape::Tuple(root->operand_shapes());
     module.entry_layout.reset();
     module.entry->Sort();
+    return {std::move(module), std::move(places)};
   }
 };
+
+Cuts IntoSlabs(const Module& flat, int64_t axis, int64_t count) {
+  return {flat, axis, count, [=](const Shape& output) { return output.dims[axis] >= count; }};
+}
+
+// The axis and the number of the most slabs that repeat little work. There is one if none do.
+std::pair<int64_t, int64_t> ChooseSlabs(const Module& flat, int64_t largest) {
+  for (int64_t count = std::min(largest / kElementsOfSlab, kMostSlabs); count >= 4; count /= 2) {
+    for (int64_t axis = 0; axis < kAxesTried; ++axis) {
+      const Cuts cuts = IntoSlabs(flat, axis, count);
+      if (static_cast<double>(count) * (cuts.work + cuts.reread / 2) < kMostWorkInSlabs * cuts.work_of_whole)
+        return {axis, count};
+    }
+  }
+  return {0, 1};
+}
 
 }  // namespace
 
 std::optional<Part> PartOf(const Module& module) {
-  Part part{module};
-  KeepResults(part.module, Sequence(std::ssize(module.entry->Signature().ResultArrays())));
-  const Computation& entry = *part.module.entry;
+  Module flat = Flattened(module);
   std::optional<Cuts> best;
-  for (int64_t axis = 0; axis < 5; ++axis) {
+  for (int64_t axis = 0; axis < kAxesTried; ++axis) {
     for (const int64_t step : kStepsOfParts) {
-      if (Cuts cuts(entry, axis, step); !best || cuts.work < best->work) best = std::move(cuts);
+      Cuts cuts(flat, axis, step, [=](const Shape& output) {
+        const int64_t elements = output.element_count();
+        return output.dims[axis] >= step * (step == kStepsOfParts[0] ? 2 : kLinesOfPart) &&
+               elements / step >= std::clamp(elements / 16, kFewestInPart, kUsualInPart);
+      });
+      if (!best || cuts.work < best->work) best = std::move(cuts);
     }
   }
   if (!(best->work < kMostWorkOfPart * best->work_of_whole)) return std::nullopt;
-  for (size_t o = 0; o < entry.root->operands.size(); ++o)
-    part.places.push_back(
-        best->PlacesIn(entry.root->operand_shape(o).dims, best->of_operands[entry.root][o]));
-  best->CarryOut(part.module);
-  return part;
+  return best->CarryOut(std::move(flat), [&](int64_t size) { return SliceDim{0, size, best->step}; });
+}
+
+std::vector<Literal> RunInSlabs(const Module& module,
+                                const std::function<std::vector<Literal>(const Module&)>& run) {
+  int64_t largest = 0;  // of the arrays on the way
+  for (const auto& each : module.entry->instructions()) {
+    for (const Instruction* operand : each->operands) {
+      if (each->opcode != Opcode::kTuple && operand->shape.is_array() && WorkOf(*operand) > 0)
+        largest = std::max(largest, operand->shape.element_count());
+    }
+  }
+  if (largest < 4 * kElementsOfSlab) return run(module);
+  const Module flat = Flattened(module);
+  const auto [axis, count] = ChooseSlabs(flat, largest);
+  if (count == 1) return run(module);
+  const std::vector<Shape> shapes = flat.entry->root->shape.elements;
+  std::vector<Literal> outputs(shapes.size());
+  std::mutex mutex;
+  ParallelFor(count, 1, [&, axis = axis, count = count](int64_t begin, int64_t end) {
+    for (int64_t slab = begin; slab < end; ++slab) {
+      Module copy = flat;
+      const Cuts cuts = IntoSlabs(copy, axis, count);
+      const Part part = cuts.CarryOut(std::move(copy), [&](int64_t size) {
+        return SliceDim{size * slab / count, size * (slab + 1) / count};
+      });
+      const std::vector<Literal> values = run(part.module);
+      const std::scoped_lock lock(mutex);
+      for (size_t o = 0; o < outputs.size(); ++o) {
+        if (outputs[o].size() == 0) outputs[o] = Literal::Uninitialized(values[o].type(), shapes[o].dims);
+        outputs[o].PutStrided(part.places[o], values[o], Strided::Dense(part.places[o].sizes));
+      }
+    }
+  });
+  return outputs;
 }
 
 }  // namespace hloracle

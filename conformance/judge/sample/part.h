@@ -1,6 +1,7 @@
-// A cheaper program for the samples to run, which computes only a part of each large output.
+// Cuts a program down to what some indices along one axis of its outputs depend on.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "interpreter/hlo/module.h"
@@ -12,8 +13,13 @@ struct Part {
   std::vector<Strided> places;  // of each of its outputs, within the whole one
 };
 
-// It has every so many indices along one axis of each output that is large enough, and all of the other
+// For samples. It has every so many indices of each output that is large enough, and all of the other
 // outputs. Nothing unless that spares most of the work.
 std::optional<Part> PartOf(const Module& module);
+
+// What `run` gives for the module. Where large arrays can be cut into slabs that stay in cache, it is called
+// for each slab instead, from several threads.
+std::vector<Literal> RunInSlabs(const Module& module,
+                                const std::function<std::vector<Literal>(const Module&)>& run);
 
 }  // namespace hloracle

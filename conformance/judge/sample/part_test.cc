@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <atomic>
+
 #include "backends/registry.h"
 #include "conformance/cases/inputs/inputs.h"
 #include "conformance/judge/sample/fixed_integers.h"
@@ -17,12 +19,16 @@ Module WithBody(const std::string& body) {
 }
 
 // Small integers, whose sums are exact in any order.
-std::vector<Literal> RunOnIntegers(const Module& module) {
+std::vector<Literal> IntegersFor(const Module& module) {
   std::vector<Literal> arguments = GenerateInputs(module, InputKind::kNormal, 1);
   for (Literal& argument : arguments) {
     for (int64_t i = 0; i < argument.size(); ++i) argument.set_real(i, std::round(4 * argument.real(i)));
   }
-  return MakeBackend("cpu")->Run(module, arguments, {}).outputs;
+  return arguments;
+}
+
+std::vector<Literal> RunOnIntegers(const Module& module) {
+  return MakeBackend("cpu")->Run(module, IntegersFor(module), {}).outputs;
 }
 
 TEST(Part, HasTheValuesOfTheWholeAtItsPlaces) {
@@ -69,6 +75,21 @@ TEST(Part, HasTheValuesOfTheWholeAtItsPlaces) {
     for (size_t o = 0; o < all.size(); ++o)
       EXPECT_TRUE(all[o].TakeStrided(part->places[o]).ToDoubles() == some[o].ToDoubles()) << o;
   }
+}
+
+TEST(Slabs, GiveTheOutputsOfTheWhole) {
+  const Module whole = WithBody(R"(x = f32[2003,700] parameter(0)  y = f32[2003,700] multiply(x, x)
+      sums = f32[2003] reduce(y, zero), dimensions={1}, to_apply=add
+      z = f32[2003,700] subtract(y, f32[2003,700] broadcast(sums), dimensions={0})
+      r = tuple(z, f32[3] negate(f32[3] parameter(1)), sums))");
+  const std::vector<Literal> arguments = IntegersFor(whole);
+  std::atomic<int> runs = 0;
+  const auto run = [&](const Module& module) {
+    ++runs;
+    return MakeBackend("cpu")->Run(module, arguments, {}).outputs;
+  };
+  EXPECT_TRUE(RunInSlabs(whole, run) == RunOnIntegers(whole));
+  EXPECT_GT(runs, 3);
 }
 
 TEST(Part, IsNoneIfEveryElementNeedsAllTheWork) {
