@@ -174,6 +174,7 @@ ArrayPtr Gather(Walker& walker, const Instruction& instruction, const Value& ope
       FindStarts(indexing, operand, extent, walker.Stored(instruction.operand_shape(1)), indices);
   Dims sizes = instruction.shape.dims;
   const int64_t row_length = starts.leeways.empty() ? SplitOffRows(indexing, operand, sizes) : 1;
+  // Most often each window is one row.
   if (Product(sizes) == std::ssize(starts.positions) && starts.leeways.empty())
     return walker.ToStored(TakeRows(domain, operands[0], starts.positions, row_length), instruction.shape);
   auto [windows, positions] = ElementsOf(indexing, operand, sizes);

@@ -158,7 +158,8 @@ ArrayPtr FoldWindows(Walker& walker, const Instruction& instruction, Opcode opco
   if (!is_short && moving.size() == 1 && window[moving[0]].window_dilation == 1)
     return SlideAlong(domain, opcode, initial, input, instruction.operand_shape(0).dims, moving[0],
                       window[moving[0]]);
-  if (opcode != kAdd || BitWidth(input->type()) < 16 || count < kManyWindows) return nullptr;
+  if (opcode != kAdd || IsComplex(input->type()) || BitWidth(input->type()) < 16 || count < kManyWindows)
+    return nullptr;
   walker.CheckWorkingSize(instruction, Product(Concat({count}, sizes)));
   return SumWindows(domain, Repeat(domain, initial, count), input, instruction, sizes);
 }

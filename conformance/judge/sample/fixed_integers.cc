@@ -42,7 +42,9 @@ void FoldCostlyIntegers(Module& module, const std::vector<Literal>& arguments, c
   const std::vector<Literal> values = RunSample(module, arguments, {}, {}, limits).outputs;
   module.entry->root = root;
   InstructionMap constants;
-  for (size_t i = 0; i < costly.size(); ++i) constants[costly[i]] = builder.Constant(values[i]);
+  for (size_t i = 0; i < costly.size(); ++i)
+    (constants[costly[i]] = builder.Constant(values[i]))->shape =
+        costly[i]->shape;  // A bitcast reads its layout.
   module.entry->ReplaceUses(constants);
   module.RemoveDeadCode();
 }

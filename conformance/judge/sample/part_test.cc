@@ -7,6 +7,7 @@
 #include "backends/registry.h"
 #include "conformance/cases/inputs/inputs.h"
 #include "conformance/judge/sample/fixed_integers.h"
+#include "conformance/judge/sample/sample_domain.h"
 #include "conformance/judge/verdict/test_programs.h"
 #include "interpreter/hlo/parser.h"
 #include "interpreter/hlo/verifier.h"
@@ -110,6 +111,16 @@ TEST(FoldCostlyIntegers, LeavesOnlyWhatDependsOnFloats) {
   EXPECT_EQ(folded.entry->Find("k20"), nullptr);
   EXPECT_NE(folded.entry->Find("f20"), nullptr);
   EXPECT_EQ(RunOnIntegers(folded), RunOnIntegers(written));
+}
+
+TEST(FoldCostlyIntegers, KeepsTheLayoutThatABitcastReads) {
+  std::string body = "k0 = s32[2,3]{0,1} iota(), iota_dimension=1\n";
+  for (int i = 0; i < 40; ++i) body += fmt::format("k{} = s32[2,3]{{0,1}} add(k{}, k0)\n", i + 1, i);
+  Module folded = WithBody(body + "r = f32[6] bitcast(k40)");
+  FoldCostlyIntegers(folded, {}, {});
+  EXPECT_EQ(folded.entry->Find("k20"), nullptr);
+  EXPECT_EQ(RunSample(folded, {}, {}, {}, {}).outputs[0].Reinterpreted(Type::kS32),
+            Literal::Of(Type::kS32, {6}, {0, 0, 41, 41, 82, 82}));
 }
 
 }  // namespace

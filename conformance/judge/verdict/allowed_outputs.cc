@@ -51,7 +51,7 @@ AllowedOutputs::AllowedOutputs(Module module, const std::vector<Literal>& argume
       reference_(reference),
       plan_(plan),
       limits_(limits) {
-  if (!plan_.proves_bound && !plan_.met_open_result)
+  if (plan_.samples < kMostSamples && !plan_.met_open_result)
     FoldCostlyIntegers(rewritten_, arguments_, plan_.of_samples);
   if (!plan_.may_pool || !SetLimitsFromPart()) SetLimitsFromWhole();
   if (ElementsOf(reference_) > kMostElementsOfWholeRuns) FreeSpareBuffers();
@@ -106,37 +106,46 @@ bool AllowedOutputs::SetLimitsFromPart() {
   std::optional<Part> part = PartOf(rewritten_);
   if (!part) return false;
   std::swap(rewritten_, part->module);
-  if (SetPooledLimits(reference_.At(part->places), part->places)) return true;
+  part_.emplace(SampledPart{reference_.At(part->places), part->places});
+  if (SetPooledLimits()) return true;
   std::swap(rewritten_, part->module);
-  pooled_elements_ = 0;
+  part_.reset();
   return false;
 }
 
-bool AllowedOutputs::SetPooledLimits(const Reference& of_part, const std::vector<Strided>& places) {
+bool AllowedOutputs::SetPooledLimits() {
+  auto& [of_part, places, sets, limits, pooled_elements] = *part_;
   std::vector<OutputEvidence> evidence = Begin(of_part, places);
+  if (AnyPathHas(evidence, &OutputPath::chooses)) return false;
   RunSamples(evidence, of_part);
   if (evidence[0].met_elusive_step || evidence[0].samples < plan_.samples) return false;
-  std::vector<AnswerSets> sets = std::exchange(sets_, {});
+  sets = std::exchange(sets_, {});
   sets_.reserve(sets.size());  // The limits refer to them.
   for (size_t o = 0; o < evidence.size(); ++o) {
     OutputEvidence& each = evidence[o];
     if (const ExactOutput whole = reference_.Output(o); !places[o].IsAllOf(whole.size())) {
       const OutputPath path = each.path;
-      const OutputLimits limits(of_part.Output(o), std::move(each), sets[o],
-                                [] { return std::vector<bool>(); });
-      std::optional<PooledErrors> pooled = PoolErrors(whole, places[o], limits);
+      limits.try_emplace(o, of_part.Output(o), std::move(each), sets[o], [] { return std::vector<bool>(); });
+      std::optional<PooledErrors> pooled = PoolErrors(whole, places[o], limits.at(o));
       if (!pooled) return false;
       each = {.path = path, .runs = {whole, false}, .samples = plan_.samples, .margins = plan_.margins};
       each.runs.Add(pooled->errors);
       each.margins.pooled = pooled->factors;
       sets_.emplace_back(whole, OutputPath{});
-      pooled_elements_ += whole.size();
+      pooled_elements += whole.size();
     } else {
       sets_.push_back(std::move(sets[o]));
     }
     AddLimits(std::move(each));
   }
   return true;
+}
+
+bool AllowedOutputs::HoldsInPart(const std::vector<Literal>& answers) const {
+  return !part_ || std::ranges::all_of(part_->limits, [&](const auto& cut) {
+    const UntypicalErrors found = cut.second.Test(answers[cut.first].TakeStrided(part_->places[cut.first]));
+    return found.elements.empty() && !found.group;
+  });
 }
 
 void AllowedOutputs::AddLimits(OutputEvidence evidence) {
@@ -234,7 +243,7 @@ std::vector<Literal> AllowedOutputs::InOrderOfReference(std::vector<Literal> ans
 
 void AllowedOutputs::SearchFor(size_t output, const Literal& answer) {
   Stage stage("looking for an execution that gives the answer", kSearchRuns);
-  for (; search_runs_ < kSearchRuns && !plan_.margins.is_first_look && pooled_elements_ == 0;
+  for (; search_runs_ < kSearchRuns && !plan_.margins.is_first_look && !part_;
        ++search_runs_, stage.Advance()) {
     const auto missing = std::ssize(outputs_[output].Unexplained(answer));
     if (missing == 0 || missing > 16 + answer.size() / 64) return;

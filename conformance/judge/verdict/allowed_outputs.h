@@ -46,8 +46,10 @@ class AllowedOutputs {
 
   // Whether summing early has loosened a limit.
   bool has_loose_sums() const { return std::ranges::any_of(outputs_, &OutputLimits::has_loose_sums); }
-  // Of the outputs that the samples saw only a part of. If there are any, a failure says nothing.
-  int64_t pooled_elements() const { return pooled_elements_; }
+  // Of the outputs that the samples saw only a part of. If there are any, only a pass means anything.
+  int64_t pooled_elements() const { return part_ ? part_->pooled_elements : 0; }
+  // Whether the elements of that part are within their own limits, which may be tighter than the pooled ones.
+  bool HoldsInPart(const std::vector<Literal>& answers) const;
 
   // With the elements whose order is free put into the reference's.
   std::vector<Literal> InOrderOfReference(std::vector<Literal> answers) const;
@@ -61,12 +63,20 @@ class AllowedOutputs {
   }
 
  private:
+  struct SampledPart {
+    Reference reference;
+    std::vector<Strided> places;
+    std::vector<AnswerSets> sets;
+    std::map<size_t, OutputLimits> limits;  // of the outputs that are cut
+    int64_t pooled_elements = 0;
+  };
+
   // Forgets any earlier samples. Those to come have these places of each output, as the reference has.
   std::vector<OutputEvidence> Begin(const Reference& sampled, const std::vector<Strided>& places);
   void SetLimitsFromWhole();
   // False, with no limits set, unless a part settles them.
   bool SetLimitsFromPart();
-  bool SetPooledLimits(const Reference& of_part, const std::vector<Strided>& places);
+  bool SetPooledLimits();
   void AddLimits(OutputEvidence evidence);
   void Prove(std::vector<OutputEvidence>& evidence);
   bool NeedsSamples(const std::vector<OutputEvidence>& evidence) const;
@@ -89,7 +99,7 @@ class AllowedOutputs {
   std::vector<QuietTests> quiet_;
   std::map<size_t, LogitRows> logits_;
   double slope_of_budgets_ = SlopeOfBudgets(rewritten_, contract_, plan_.margins);
-  int64_t pooled_elements_ = 0;
+  std::optional<SampledPart> part_;
   int search_runs_ = 0;
   int calibrated_runs_ = 0;
   std::vector<OutputLimits> outputs_;

@@ -271,10 +271,12 @@ Result Judge::Assess(const std::vector<Literal>& outputs, const Contract& contra
   }
   while (true) {
     const Reference& judged_by = Allowed(contract, level, margins).reference();
-    // A piece of a program is given operands that are rounded already, and its bits are not shown.
-    Result result =
-        DecideVerdicts(*state_->allowed, judging_.effort == 1 ? unrounded() : judged_by, outputs, judging_);
-    if (result.verdict != Verdict::kFail || state_->allowed->pooled_elements() == 0) return result;
+    if (state_->allowed->HoldsInPart(outputs)) {
+      // A piece of a program is given operands that are rounded already, and its bits are not shown.
+      Result result =
+          DecideVerdicts(*state_->allowed, judging_.effort == 1 ? unrounded() : judged_by, outputs, judging_);
+      if (result.verdict == Verdict::kPass || state_->allowed->pooled_elements() == 0) return result;
+    }
     state_->may_pool = false;
     state_->allowed.reset();
   }

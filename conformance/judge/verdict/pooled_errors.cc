@@ -58,7 +58,8 @@ class Pools {
     // Neighbours are joined until they have enough elements. The zeros stand alone if there are any.
     Pool joined;
     for (size_t first = 0, last = 0; last < pools.size(); ++last) {
-      const auto [count, inexact, squares, scales] = (joined += pools[last], joined).of;
+      joined += pools[last];
+      const auto [count, inexact, squares, scales] = joined.of;
       const bool ends_side = (last + 1) % kPoolsOfOneSign == 0;
       if (count < (last == 0 ? 1 : kFewestForRms) && !ends_side) continue;
       const double error = inexact > 0 ? static_cast<double>(std::sqrt(squares / scales)) : 0;
@@ -116,7 +117,8 @@ std::optional<PooledErrors> PoolErrors(const ExactOutput& whole, const Strided& 
   }
   Pools pools(whole, elements, of_part);
   // From each element's worst sample to the one sample that is worst for all.
-  const auto weight = static_cast<double>(std::sqrt(of_part.groups().worst_squares() / squares));
+  const auto weight =
+      static_cast<double>(squares > 0 ? std::sqrt(of_part.groups().worst_squares() / squares) : 0);
   PackedErrors nearly_allowed;
   int64_t quiet = 0;
   for (int64_t i = 0; i < std::ssize(elements); ++i) {

@@ -75,5 +75,27 @@ TEST(PooledErrors, DoNotLoosenRowsThatErrLessThanTheirLike) {
   EXPECT_EQ(dot.Assess(answer).verdict, Verdict::kFail);
 }
 
+TEST(PooledErrors, SeeAFaultOfAllTheElementsThatErrLessThanTheirLike) {
+  LargeProgram shifted(R"(x = f32[4096,1024] parameter(0)  shift = f32[4096,1024] parameter(1)
+      r = subtract(f32[4096,1024] add(f32[4096,1024] exponential(x), shift), shift))");
+  Literal& shift = shifted.arguments[1];
+  for (int64_t i = 0; i < shift.size(); ++i) shift.set_real(i, i % 199 == 0 ? 0 : 4000);
+  Literal answer = shifted.Conforming();
+  ASSERT_TRUE(WasPooled(shifted.Assess(answer)));
+  for (int64_t i = 0; i < answer.size(); i += 199) answer.set_real(i, answer.real(i) * (1 + 0x1p-13));
+  EXPECT_EQ(shifted.Assess(answer).verdict, Verdict::kFail);
+}
+
+TEST(PooledErrors, HoldAnExactOutputToEveryBit) {
+  const LargeProgram both(DotProgram(2048, 512, kPooledWidth) +
+                          "\nr = tuple(product, f32[2048,512] negate(a))");
+  std::vector<Literal> answers = MakeBackend("cpu")->Run(both.module, both.arguments, {}).outputs;
+  Judge judge(both.module, both.arguments, {});
+  const Result passed = judge.Assess(answers, LoadContract("eigen"), kAsWritten);
+  EXPECT_TRUE(passed.verdict == Verdict::kPass && WasPooled(passed)) << passed.message;
+  answers[1].set_bits(kUnsampledRow * 512, answers[1].bits(kUnsampledRow * 512) + 1);
+  EXPECT_EQ(judge.Assess(answers, LoadContract("eigen"), kAsWritten).verdict, Verdict::kFail);
+}
+
 }  // namespace
 }  // namespace hloracle::testing_only
