@@ -8,6 +8,8 @@ namespace hloracle::ops {
 namespace {
 
 constexpr int64_t kFewestToProbe = 4096;
+// So that their ranks stay in cache.
+constexpr int64_t kElementsAtOnce = 1 << 15;
 
 bool OnlyComparesAndSelects(const Computation& combiner) {
   using enum Opcode;
@@ -50,16 +52,22 @@ Value ArgExtreme(Walker& walker, const Instruction& reduce, const Value& rows, c
   if (!fits || !OnlyComparesAndSelects(combiner) || walker.IsRead(reduce, 0)) return {};
   const std::optional<Dims> start = domain.Ranks(initial[0], false, 1);
   const int64_t sense = start ? SenseOf(walker, combiner, type, rows[1]->type()) : 0;
-  const std::optional<Dims> ranks = sense != 0 ? domain.Ranks(rows[0], false, 1) : std::nullopt;
-  if (!ranks) return {};
-  const Dims indices = domain.Decide(rows[1]).values;
+  if (sense == 0) return {};
   const std::pair first{-sense * (*start)[0], domain.Decide(initial[1]).values[0]};
+  const int64_t length = rows[0]->size() / count;
+  const int64_t at_once = 1 + kElementsAtOnce / length;
   Literal found(rows[1]->type(), {count});
-  for (int64_t row = 0, length = rows[0]->size() / count; row < count; ++row) {
-    std::pair best = first;
-    for (int64_t i = row * length; i < (row + 1) * length; ++i)
-      best = std::min(best, {-sense * (*ranks)[i], indices[i]});
-    found.set_integer(row, best.second);
+  for (int64_t top = 0; top < count; top += at_once) {
+    const Strided some{{std::min(at_once, count - top) * length}, {1}, top * length};
+    const std::optional<Dims> ranks = domain.Ranks(domain.TakeStrided(rows[0], some), false, 1);
+    if (!ranks) return {};
+    const Dims indices = domain.Decide(domain.TakeStrided(rows[1], some)).values;
+    for (int64_t row = 0; row * length < some.count(); ++row) {
+      std::pair best = first;
+      for (int64_t i = row * length; i < (row + 1) * length; ++i)
+        best = std::min(best, {-sense * (*ranks)[i], indices[i]});
+      found.set_integer(top + row, best.second);
+    }
   }
   return {Repeat(domain, initial[0], count), domain.Load(found)};
 }

@@ -48,9 +48,10 @@ Literal ReinterpretBits(const Literal& literal, Type type) {
 }
 
 Choices ChoicesOf(const Literal& literal) {
-  if (literal.type() == Type::kS32) return {{literal.data<int32_t>().begin(), literal.data<int32_t>().end()}};
-  if (literal.type() == Type::kU32)
-    return {{literal.data<uint32_t>().begin(), literal.data<uint32_t>().end()}};
+  const auto copied = [](auto words) { return Choices{{words.begin(), words.end()}}; };
+  if (literal.type() == Type::kS32) return copied(literal.data<int32_t>());
+  if (literal.type() == Type::kU32) return copied(literal.data<uint32_t>());
+  if (literal.type() == Type::kS64) return copied(literal.data<int64_t>());
   Choices choices{Dims(literal.size()), {}};
   for (int64_t i = 0; i < literal.size(); ++i) {
     const int64_t value = literal.integer(i);

@@ -2,6 +2,7 @@
 // cost is linear in the steps of a recurrence.
 #include "conformance/judge/reference/pair_domain.h"
 #include "conformance/judge/reference/reference.h"
+#include "conformance/judge/sample/part.h"
 #include "interpreter/oracle/certify.h"
 #include "interpreter/oracle/integer_ops.h"
 #include "interpreter/support/error.h"
@@ -84,12 +85,21 @@ Reference AsEstimate(OracleResult result, std::vector<PackedErrors> errors) {
 std::optional<Reference> PairEstimatedReference(const Module& module, const std::vector<Literal>& arguments,
                                                 const Limits& limits) {
   const Stage stage("estimating in pairs of f64");
-  std::array<Value, 2> runs;
-  try {
+  // The high and the low parts of the fine run, and of the coarse one.
+  const auto run_twice = [&](const Module& slab) {
+    std::vector<Literal> parts;
     for (const bool is_coarse : {false, true}) {
       PairDomain domain(is_coarse);
-      runs.at(is_coarse ? 1 : 0) = Walker(domain, {limits}).Run(module, arguments);
+      const Value outputs = Walker(domain, {limits}).Run(slab, arguments);
+      for (const ArrayPtr& output : outputs) parts.push_back(Pairs::Of(output).high);
+      for (const ArrayPtr& output : outputs)
+        parts.push_back(IsInexact(output->type()) ? Pairs::Of(output).low : Pairs::Of(output).high);
     }
+    return parts;
+  };
+  std::vector<Literal> parts;
+  try {
+    parts = RunInSlabs(module, run_twice);
   } catch (const Unsupported&) {
     return std::nullopt;
   } catch (const LimitError&) {
@@ -98,8 +108,9 @@ std::optional<Reference> PairEstimatedReference(const Module& module, const std:
   const std::vector<Shape> shapes = module.entry->Signature().ResultArrays();
   OracleResult result{.bits = kBitsOfPairs};
   std::vector<PackedErrors> errors(shapes.size());
-  for (size_t o = 0; o < shapes.size(); ++o)
-    AddOutputOfPairs(Pairs::Of(runs[0][o]), Pairs::Of(runs[1][o]), shapes[o], result, errors[o]);
+  for (size_t o = 0, n = shapes.size(); o < n; ++o)
+    AddOutputOfPairs({shapes[o].type, parts[o], parts[n + o]},
+                     {shapes[o].type, parts[2 * n + o], parts[3 * n + o]}, shapes[o], result, errors[o]);
   return AsEstimate(std::move(result), std::move(errors));
 }
 

@@ -3,6 +3,8 @@
 #include "conformance/judge/contract/long_functions.h"
 #include "conformance/judge/contract/op_rules.h"
 #include "interpreter/hlo/level.h"
+#include "interpreter/numerics/gamma.h"
+#include "interpreter/oracle/special_functions.h"
 #include "interpreter/support/error.h"
 #include "interpreter/walk/ops.h"
 
@@ -75,10 +77,13 @@ std::optional<long double> LongRealFunction(Opcode opcode, long double a, long d
     case kAtan2: return std::atan2(a, b);
     case kCbrt: return std::cbrt(a);
     case kCeil: return std::ceil(a);
+    case kDigamma: return DerivativeOfLogGamma(a);
     case kErf: return std::erf(a);
+    case kErfc: return std::erfc(a);
     case kExp2: return std::exp2(a);
     case kExpm1: return std::expm1(a);
     case kFloor: return std::floor(a);
+    case kLgamma: return LogGamma(a);
     case kLog1p: return std::log1p(a);
     case kLog2: return std::log2(a);
     case kPower: return LongPower(a, b);
@@ -86,7 +91,7 @@ std::optional<long double> LongRealFunction(Opcode opcode, long double a, long d
     case kRoundNearestAfz: return std::round(a);
     case kRoundNearestEven: return std::nearbyint(a);
     case kSign: return a == 0 || std::isnan(a) ? a : std::copysign(1.0L, a);
-    default: return LongFunction(opcode, a, b);
+    default: return Arity(opcode) < 3 && IsSummedHere(opcode) ? EstimateSpecialFunction(opcode, {a, b, b}) : LongFunction(opcode, a, b);
   }
   // clang-format on
 }

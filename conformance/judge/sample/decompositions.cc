@@ -78,6 +78,10 @@ class SampledDecomposition {
     }
   }
 
+  // Then f64 serves, with the errors of a conforming execution.
+  bool IsLarge() const { return problem_.k() > dense::kLargestJacobiOrder && freedom_.algebra != nullptr; }
+  static bool FitsF64(long double norm) { return norm > 0x1p-200 && norm < 0x1p200; }
+
   std::span<Wide> Own(size_t result) const {
     const size_t count = results_[result].size() / problem_.batch;
     return std::span(results_[result]).subspan(index_ * count, count);
@@ -210,10 +214,8 @@ class SampledDecomposition {
       // Any direction will do for a column of zeros.
       Disturb(a_[j], units / rows, lengths[j] > 0 ? lengths[j] : 0x1p-2000L, 1, IsComplex(type_));
     }
-    const bool fits_f64 =
-        std::ranges::all_of(lengths, [](long double x) { return x > 0x1p-200 && x < 0x1p200; });
-    const bool is_large = problem_.k() > dense::kLargestJacobiOrder && freedom_.algebra != nullptr;
-    LongVector taus = is_large && fits_f64 ? Triangularise<double>() : Triangularise<long double>();
+    LongVector taus = IsLarge() && std::ranges::all_of(lengths, FitsF64) ? Triangularise<double>()
+                                                                         : Triangularise<long double>();
     for (LongVector& column : a_) Disturb(column, 0, 0, 1, false);
     // What is lost in its column's error is often absorbed to zero, which noise never gives.
     for (int64_t j = 0; j < problem_.n && freedom_.style.bias > 0; ++j) {
@@ -263,11 +265,9 @@ class SampledDecomposition {
     const long double size = DisturbMatrix();
     const bool has_vectors = problem_.vectors != Decomposition::kNone && problem_.vectors_are_read;
     if (!is_svd) a_ = FromLowerTriangle(a_);
-    dense::Spectrum<long double> spectrum =
-        problem_.k() > dense::kLargestJacobiOrder && freedom_.algebra != nullptr
-            ? LibrarySpectrum(a_, is_svd, has_vectors)
-        : is_svd ? SingularSpectrum(a_, false, LDBL_EPSILON)
-                 : HermitianSpectrum(a_, LDBL_EPSILON);
+    dense::Spectrum<long double> spectrum = IsLarge() ? LibrarySpectrum(a_, is_svd, has_vectors)
+                                            : is_svd  ? SingularSpectrum(a_, false, LDBL_EPSILON)
+                                                      : HermitianSpectrum(a_, LDBL_EPSILON);
     DisturbFactor(spectrum.values, size / 4, false);
     for (int64_t j = 0; j < problem_.k(); ++j) {
       const LongNumber phase = Phase(IsComplex(type_));
@@ -288,7 +288,14 @@ class SampledDecomposition {
 
   void Eig() {
     const long double size = DisturbMatrix();
-    dense::Spectrum<long double> spectrum = GeneralSpectrum(a_, LDBL_EPSILON);
+    const auto in_f64 = [&]() -> dense::Spectrum<long double> {
+      const dense::Spectrum<double> found = GeneralSpectrum(Converted<double>(a_), DBL_EPSILON);
+      return {.values = Converted<long double>(dense::Matrix<double>{found.values})[0],
+              .left = Converted<long double>(found.left),
+              .right = Converted<long double>(found.right)};
+    };
+    dense::Spectrum<long double> spectrum =
+        IsLarge() && FitsF64(norm_) ? in_f64() : GeneralSpectrum(a_, LDBL_EPSILON);
     for (int64_t j = 0; j < problem_.n; ++j) {
       const int64_t other = freedom_.style.chooses ? freedom_.random.Between(j, problem_.n - 1) : j;
       std::swap(spectrum.values[j], spectrum.values[other]);

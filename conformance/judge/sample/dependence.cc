@@ -140,6 +140,17 @@ class DependenceDomain final : public TaggedDomain {
     return choices;
   }
 
+  // A merge sort of so many would cost more than all the samples.
+  std::optional<Dims> Ranks(const ArrayPtr& array, bool total_order, double comparisons) override {
+    if (array->size() < 1 << 16 || TagAt(array, 0) == 0) return std::nullopt;
+    ranked_ = instruction();
+    return PackedRanks(array, total_order, comparisons);
+  }
+  void Finish(const Instruction& step, Value& value) const {
+    for (ArrayPtr& array : &step == ranked_ ? std::span(value) : std::span<ArrayPtr>())
+      Raise(array, std::vector<Tag>(array->size(), 1));
+  }
+
   void Allow(std::span<ArrayPtr> results, const Value& /*sources*/,
              const Alternatives& alternatives) override {
     if (alternatives.places.empty()) return;
@@ -166,6 +177,8 @@ class DependenceDomain final : public TaggedDomain {
       }
     }
   }
+
+  const Instruction* ranked_ = nullptr;
 };
 
 }  // namespace
@@ -184,7 +197,10 @@ std::vector<std::vector<bool>> FindConstantElements(const Module& module,
   SampleDomain values(kernels);
   DependenceDomain domain(values);
   std::vector<std::vector<bool>> constants;
-  for (const ArrayPtr& output : Walker(domain, {limits}).Run(module, arguments)) {
+  const WalkOptions options{.limits = limits,
+                            .observer = std::bind_front(&DependenceDomain::Finish, &domain),
+                            .observes_transposes = false};
+  for (const ArrayPtr& output : Walker(domain, options).Run(module, arguments)) {
     std::vector<bool>& each = constants.emplace_back(output->size());
     for (int64_t i = 0; i < output->size(); ++i) each[i] = TaggedDomain::TagAt(output, i) == 0;
   }

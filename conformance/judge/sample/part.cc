@@ -19,7 +19,7 @@ constexpr int64_t kLinesOfPart = 64;
 constexpr double kMostWorkOfPart = 0.25;
 // Primes, so that a part does not fall in step with a program's own tiles.
 constexpr std::array kStepsOfParts{5, 7, 13, 31, 61};
-constexpr int64_t kElementsOfSlab = 1 << 18;
+constexpr int64_t kElementsOfSlab = 1 << 17;
 constexpr int64_t kMostSlabs = 256;
 constexpr double kMostWorkInSlabs = 1.2;
 constexpr int64_t kAxesTried = 5;
@@ -275,7 +275,7 @@ std::vector<Literal> RunInSlabs(const Module& module,
   const auto [axis, count] = ChooseSlabs(flat, largest);
   if (count == 1) return run(module);
   const std::vector<Shape> shapes = flat.entry->root->shape.elements;
-  std::vector<Literal> outputs(shapes.size());
+  std::vector<Literal> outputs;
   std::mutex mutex;
   ParallelFor(count, 1, [&, axis = axis, count = count](int64_t begin, int64_t end) {
     for (int64_t slab = begin; slab < end; ++slab) {
@@ -286,9 +286,10 @@ std::vector<Literal> RunInSlabs(const Module& module,
       });
       const std::vector<Literal> values = run(part.module);
       const std::scoped_lock lock(mutex);
-      for (size_t o = 0; o < outputs.size(); ++o) {
-        if (outputs[o].size() == 0) outputs[o] = Literal::Uninitialized(values[o].type(), shapes[o].dims);
-        outputs[o].PutStrided(part.places[o], values[o], Strided::Dense(part.places[o].sizes));
+      for (size_t i = 0; i < values.size(); ++i) {
+        const size_t o = i % shapes.size();
+        if (i == outputs.size()) outputs.push_back(Literal::Uninitialized(values[i].type(), shapes[o].dims));
+        outputs[i].PutStrided(part.places[o], values[i], Strided::Dense(part.places[o].sizes));
       }
     }
   });

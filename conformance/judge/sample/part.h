@@ -17,8 +17,8 @@ struct Part {
 // outputs. Nothing unless that spares most of the work.
 std::optional<Part> PartOf(const Module& module);
 
-// What `run` gives for the module. Where large arrays can be cut into slabs that stay in cache, it is called
-// for each slab instead, from several threads.
+// What `run` gives for the module: an array for each output, or several such lists in a row. Where large
+// arrays can be cut into slabs that stay in cache, it is called for each slab instead, from several threads.
 std::vector<Literal> RunInSlabs(const Module& module,
                                 const std::function<std::vector<Literal>(const Module&)>& run);
 

@@ -159,6 +159,10 @@ ArrayPtr TaggedDomain::Reinterpret(const ArrayPtr& array, Type type) {
 
 Choices TaggedDomain::Decide(const ArrayPtr& array) { return values_.Decide(AsTagged(array).values); }
 
+std::optional<Dims> TaggedDomain::PackedRanks(const ArrayPtr& array, bool total_order, double comparisons) {
+  return values_.Ranks(AsTagged(array).values, total_order, comparisons);
+}
+
 ArrayPtr TaggedDomain::Map(const ScalarOp& op, std::span<const ArrayPtr> operands) {
   Value inputs;
   for (const ArrayPtr& operand : operands) inputs.push_back(AsTagged(operand).values);

@@ -45,6 +45,8 @@ class TaggedDomain : public Domain {
 
   // Null while the arguments are loaded.
   const Instruction* instruction() const { return instruction_; }
+  // Ranks of the values alone: no tag follows them.
+  std::optional<Dims> PackedRanks(const ArrayPtr& array, bool total_order, double comparisons);
   // Raises the tag of each element i to at least tags[i].
   static void Raise(ArrayPtr& array, std::span<const Tag> tags);
 
