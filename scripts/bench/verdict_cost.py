@@ -1,6 +1,6 @@
 """CPU seconds of `hloracle.check(f, ..., actual=...)`, over those of XLA's rerun in f64 with its compilation.
 
-usage: verdict_cost.py [NAME...]
+usage: verdict_cost.py [NAME...]     by default, the ten programs that nothing was tuned on
 
 Each program has a process of its own, and another at a tenth of its size.
 It exits with 1 if a target is missed.
@@ -22,85 +22,87 @@ from jax import lax
 import hloracle
 
 
-def rotary(x: Any) -> Any:
-    angles = jnp.outer(jnp.arange(x.shape[0]), 1e4 ** -jnp.linspace(0, 1, x.shape[-1] // 2))[:, None]
-    cos, sin = (f(angles).astype(x.dtype) for f in (jnp.cos, jnp.sin))
-    a, b = jnp.split(x, 2, -1)
-    return jnp.concatenate([a * cos - b * sin, b * cos + a * sin], -1)
+def alibi_attention(q: Any, k: Any, v: Any) -> Any:
+    places = jnp.arange(q.shape[1])
+    bias = -abs(places[:, None] - places) * 2.0 ** -jnp.arange(1, len(q) + 1)[:, None, None]
+    return jax.nn.softmax(q @ k.mT / 8 + bias.astype(q.dtype)) @ v
 
 
-def routed(x: Any, router: Any) -> Any:
-    return jax.nn.softmax(lax.top_k(x @ router / 32, 4)[0])
+def patch_embedding(images: Any, w: Any) -> Any:
+    return jax.nn.standardize(lax.conv(images, w / 28, (16, 16), "VALID"), 1)
 
 
-def depthwise(x: Any, w: Any) -> Any:
-    return jax.nn.silu(lax.conv_general_dilated(x, w, (1, 1), "SAME", feature_group_count=len(w)))
+def focal_loss(logits: Any, labels: Any) -> Any:
+    signed = jnp.where(labels > 1, logits, -logits)
+    return -(jax.nn.sigmoid(-signed) ** 2 * jax.nn.log_sigmoid(signed)).mean()
 
 
-def recurrence(xs: Any, w: Any) -> Any:
+def blur(images: Any) -> Any:
+    taps = jax.nn.softmax(-(jnp.arange(-4, 5, dtype=images.dtype) ** 2) / 8)
+    rows = lax.conv(images[:, None], taps.reshape(1, 1, 9, 1), (1, 1), "SAME")
+    return lax.conv(rows, taps.reshape(1, 1, 1, 9), (1, 1), "SAME")
+
+
+def gru(xs: Any, w: Any) -> Any:
     def step(h: Any, x: Any) -> Any:
-        return (jnp.tanh(h @ w / 32 + x),) * 2
+        update, reset, new = jnp.split(h @ w / 16, 3, -1)
+        gate = jax.nn.sigmoid(update + x)
+        return (gate * h + (1 - gate) * jnp.tanh(x + jax.nn.sigmoid(reset) * new),) * 2
 
     return lax.scan(step, xs[0], xs)[1]
 
 
-def contrastive(a: Any, b: Any) -> Any:
-    a, b = (x / jnp.linalg.norm(x, axis=-1, keepdims=True) for x in (a, b))
-    return -jnp.trace(jax.nn.log_softmax(10 * a @ b.T))
+def kepler(mean: Any) -> Any:
+    return lax.fori_loop(0, 6, lambda _, e: e - (e - 0.3 * jnp.sin(e) - mean) / (1 - 0.3 * jnp.cos(e)), mean)
 
 
-def logistic_loss(w: Any, x: Any) -> Any:
-    return jax.nn.softplus(x @ w / 16).mean()
+def whiten(x: Any) -> Any:
+    x -= x.mean(0)
+    return jax.scipy.linalg.solve_triangular(jnp.linalg.cholesky(x.T @ x / len(x)), x.T, lower=True)
 
 
-def gravity(x: Any) -> Any:
-    gaps = x[:, None] - x
-    return (gaps * ((gaps**2).sum(-1, keepdims=True) + 0.01) ** -1.5).sum(1)
+def neighbours(queries: Any, points: Any) -> Any:
+    return lax.top_k(2 * queries @ points.T - (points**2).sum(1), 10)
 
 
-def adam(w: Any, g: Any, m: Any, v: Any) -> Any:
-    m, v = 0.9 * m + 0.1 * g, 0.999 * v * v + 0.001 * g * g
-    return w - 1e-3 * m / (jnp.sqrt(v) + 1e-8), m, v
+def low_pass(images: Any) -> Any:
+    rows, columns = jnp.fft.fftfreq(256, dtype=images.dtype), jnp.fft.rfftfreq(256, dtype=images.dtype)
+    return jnp.fft.irfft2(jnp.fft.rfft2(images) * jnp.exp(-20 * (rows[:, None] ** 2 + columns**2)))
 
 
-def segment_sum(x: Any, keys: Any) -> Any:
-    return jax.ops.segment_sum(x, (abs(keys) * 100).astype("i4") % 256, 256)
+def orthogonalise(x: Any) -> Any:
+    x /= jnp.linalg.norm(x)
+    for _ in range(3):
+        gram = x.T @ x
+        x = 3.4445 * x + x @ (2.0315 * gram @ gram - 4.775 * gram)
+    return x
 
 
-def fp8_product(x: Any, w: Any) -> Any:
-    return lax.dot(x.astype("float8_e4m3fn"), w.astype("float8_e4m3fn"), preferred_element_type="f4")
-
-
-def int8_product(x: Any, w: Any) -> Any:
-    a, b = (jnp.clip(jnp.round(each * 32), -127, 127).astype("i1") for each in (x, w))
-    return lax.dot(a, b, preferred_element_type="i4").astype(x.dtype) / 1024
-
-
-def dropout(x: Any) -> Any:
-    return jnp.where(jax.random.bernoulli(jax.random.key(0), jnp.float32(0.9), x.shape), x / 0.9, 0)
+def segment_max(x: Any, keys: Any) -> Any:
+    return jax.ops.segment_max(x, (abs(keys) * 300).astype("i4"), 1000)
 
 
 # The first size of the first shape is the one that is scaled, in each shape that has it.
-PROGRAMS: dict[str, tuple[Any, str, list[tuple[int, ...]]]] = {
-    "rotary-bf16": (rotary, "bfloat16", [(2000, 16, 128)]),
-    "layer-norm-f16": (jax.nn.standardize, "float16", [(3000, 1024)]),
-    "router-f32": (routed, "float32", [(8000, 1024), (1024, 64)]),
-    "depthwise-f32": (depthwise, "float32", [(10, 96, 56, 56), (96, 1, 3, 3)]),
-    "recurrence-f32": (recurrence, "float32", [(200, 32, 256), (256, 256)]),
-    "contrastive-f32": (jax.grad(contrastive), "float32", [(1500, 256), (1500, 256)]),
-    "cumsum-f32": (lambda x: jnp.cumsum(x, 1), "float32", [(500, 4096)]),
-    "singular-f32": (lambda a: jnp.linalg.svd(a, compute_uv=False), "float32", [(500, 200)]),
-    "log-det-f64": (lambda a: jnp.linalg.slogdet(a @ a.T)[1], "float64", [(300, 600)]),
-    "gradient-f64": (lambda x, w: jax.grad(logistic_loss)(w, x), "float64", [(4000, 256), (256, 64)]),
-    "adam-f32": (adam, "float32", [(2048, 2048)] * 4),
-    "segment-sum-f32": (segment_sum, "float32", [(16384, 256), (16384,)]),
-    "fp8-product": (fp8_product, "bfloat16", [(1024, 2048), (2048, 1024)]),
-    "qr-f32": (jnp.linalg.qr, "float32", [(512, 256)]),
-    "erf-gelu-f32": (lambda x: jax.nn.gelu(x, approximate=False), "float32", [(2048, 2048)]),
-    "int8-product": (int8_product, "float32", [(1000, 1024), (1024, 1024)]),
-    "dropout-bf16": (dropout, "bfloat16", [(2048, 2048)]),
-    "gravity-f64": (gravity, "float64", [(700, 3)]),
+Programs = dict[str, tuple[Any, str, list[tuple[int, ...]]]]
+UNTUNED: Programs = {
+    "alibi-bf16": (alibi_attention, "bfloat16", [(10, 1024, 64)] * 3),
+    "patches-f32": (patch_embedding, "float32", [(20, 3, 224, 224), (768, 3, 16, 16)]),
+    "focal-f32": (jax.grad(focal_loss), "float32", [(4000, 1000)] * 2),
+    "blur-f32": (blur, "float32", [(10, 512, 512)]),
+    "gru-bf16": (gru, "bfloat16", [(100, 32, 256), (256, 768)]),
+    "kepler-f64": (kepler, "float64", [(300_000,)]),
+    "whiten-f32": (whiten, "float32", [(4000, 256)]),
+    "neighbours-f32": (neighbours, "float32", [(1000, 128), (8192, 128)]),
+    "low-pass-f32": (low_pass, "float32", [(20, 256, 256)]),
+    "muon-bf16": (orthogonalise, "bfloat16", [(2000, 512)]),
 }
+# The costliest that are known, among about a hundred.
+COSTLIEST: Programs = {
+    "sum-f32": (lambda x: (x * x).sum(), "float32", [(4096, 4096)]),
+    "segment-max-f32": (segment_max, "float32", [(50_000, 64), (50_000,)]),
+    "normal-cdf-f64": (jax.scipy.special.ndtr, "float64", [(1000, 1000)]),
+}
+PROGRAMS = UNTUNED | COSTLIEST
 
 
 def measure(name: str, scale: float) -> dict[str, Any]:
@@ -151,4 +153,4 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--child"]:
         print(json.dumps(measure(sys.argv[2], float(sys.argv[3]))))
     else:
-        sys.exit(not is_within_target(sys.argv[1:] or list(PROGRAMS)))
+        sys.exit(not is_within_target(sys.argv[1:] or list(UNTUNED)))

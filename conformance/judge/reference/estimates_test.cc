@@ -51,7 +51,7 @@ TEST(Estimates, InPairsAgreeWithTheOracleOnRandomPrograms) {
   EXPECT_GT(compared, 20000);
 }
 
-TEST(Estimates, InPairsKeepMoreBitsThanF64InProductsSolvesAndTransforms) {
+TEST(Estimates, InPairsKeepMoreBitsThanF64InProductsSolvesTransformsAndSpecialFunctions) {
   const Module module = ParseModule(R"(
     a = f64[40,40] parameter(0)
     b = f64[40,3] parameter(1)
@@ -60,13 +60,14 @@ TEST(Estimates, InPairsKeepMoreBitsThanF64InProductsSolvesAndTransforms) {
     x = f64[40,3] triangular-solve(lower, b), left_side=true, lower=true
     spectrum = c128[40,21] fft(f64[40,40] tanh(gram)), fft_type=RFFT, fft_length={40}
     square = c128[21,21] dot(spectrum, spectrum), lhs_contracting_dims={0}, rhs_contracting_dims={0}
-    all = tuple(gram, x, square))");
+    small = f64[40,3] tanh(b)
+    all = tuple(gram, x, square, f64[40,3] erfc(b), f64[40,3] lgamma(b), f64[40,3] digamma(f64[40,3] abs(b)), f64[40,3] erf-inv(small)))");
   const std::vector<Literal> arguments = GenerateInputs(module, InputKind::kNormal, 1);
   Judge judge(module, arguments, {});
   const Reference estimate = PairEstimatedReference(module, arguments, {}).value_or(Reference{});
   const Reference certified = CertifiedReference(judge.exact());
   const std::vector<Literal> plain = RunWide(module, arguments, {}).outputs;
-  ASSERT_EQ(estimate.wide.size(), 3);
+  ASSERT_EQ(estimate.wide.size(), 7);
   for (size_t o = 0; o < plain.size(); ++o) {
     long double of_pairs = 0;
     for (int64_t part = 0; part < plain[o].part_count(); ++part)

@@ -101,7 +101,7 @@ TEST(SampleKernels, GiveTheSameBitsWhetherOrNotAChainIsFused) {
   }
 }
 
-TEST(SampleKernels, MapIntegersAsTheDefinitionDoes) {
+TEST(SampleKernels, MapIntegersAndTotalOrdersAsTheDefinitionDoes) {
   for (const std::string type : {"s8", "s32", "s64", "u8", "u16", "u32", "u64"}) {
     const Module module = ParseModule(fmt::format(R"(
       a = {0}[500] parameter(0)
@@ -111,7 +111,11 @@ TEST(SampleKernels, MapIntegersAsTheDefinitionDoes) {
       all = tuple(s8[500] convert(a), u16[500] convert(a), s32[500] convert(a), u64[500] convert(a), s4[500] convert(a),
                   {0}[500] convert(f32[500] parameter(2)), {0}[500] add(a, b), {0}[500] subtract(a, b), {0}[500] multiply(a, b), {0}[500] maximum(a, b),
                   {0}[500] minimum(a, b), {0}[500] or(a, b), {0}[500] xor(a, b), {0}[500] shift-left(a, b),
-                  {0}[500] shift-right-logical(a, b), pred[500] and(less, odd), pred[500] or(less, odd), pred[500] xor(less, odd)))",
+                  {0}[500] shift-right-logical(a, b), pred[500] and(less, odd), pred[500] or(less, odd), pred[500] xor(less, odd),
+                  {0}[500] divide(a, b), {0}[500] remainder(a, b), {0}[500] sign(a), {0}[500] convert(less),
+                  pred[500] compare(less, odd), direction=GT,
+                  pred[500] compare(bf16[500] parameter(3), bf16[500] parameter(4)), direction=LT, type=TOTALORDER,
+                  pred[500] compare(f32[500] convert(a), f32[500] negate(f32[500] convert(b))), direction=GT, type=TOTALORDER))",
                                                   type));
     for (const InputKind kind : {InputKind::kNormal, InputKind::kSpecial, InputKind::kWide}) {
       const std::vector<Literal> arguments = GenerateInputs(module, kind, 3);
