@@ -117,19 +117,23 @@ std::optional<Dims> AxesOfOperands(const Instruction& each, int64_t axis, int64_
   }
 }
 
-// About the elementwise steps of an instruction. Those of a loop or a factorisation are not known.
+// About the elementwise steps of an instruction. Those of a loop, a call or a factorisation are not known.
 double WorkOf(const Instruction& each) {
   using enum Opcode;
-  const auto elements = static_cast<double>(each.shape.is_array() ? each.shape.element_count() : 0);
-  if (IsProduct(each)) return elements * (1 + static_cast<double>(TermsPerSum(each)) / 128);
-  constexpr std::array kUncounted{kWhile, kConditional, kCustomCall, kCholesky, kTriangularSolve};
-  if (std::ranges::count(kUncounted, each.opcode) > 0) return HUGE_VAL;
-  if (each.opcode == kIota) return elements / 4;
-  constexpr std::array kFree{kParameter, kConstant, kBroadcast, kReshape};
-  if (std::ranges::count(kFree, each.opcode) > 0) return 0;
-  return FamilyOf(each.opcode) == OpFamily::kReduction
-             ? std::max(elements, static_cast<double>(each.operand_shape(0).element_count()))
-             : elements;
+  const auto is_among = [&](std::initializer_list<Opcode> opcodes) {
+    return std::ranges::count(opcodes, each.opcode) > 0;
+  };
+  const auto size_of = [](const Shape& shape) {
+    return static_cast<double>(shape.is_array() ? shape.element_count() : 0);
+  };
+  if (is_among({kWhile, kConditional, kCall, kFusion, kCustomCall, kCholesky, kTriangularSolve}))
+    return HUGE_VAL;
+  if (is_among({kParameter, kConstant, kBroadcast, kReshape, kTuple})) return 0;
+  double work = size_of(each.shape);
+  if (IsProduct(each)) return work * (1 + static_cast<double>(TermsPerSum(each)) / 128);
+  if (is_among({kIota, kSlice, kDynamicSlice, kGather})) return work / 4;
+  for (const Instruction* operand : each.operands) work = std::max(work, size_of(operand->shape));
+  return work;
 }
 
 // With its outputs in one flat tuple.

@@ -93,6 +93,19 @@ TEST(Slabs, GiveTheOutputsOfTheWhole) {
   EXPECT_GT(runs, 3);
 }
 
+TEST(Slabs, AreNotCutIfEachWouldRepeatCostlyWork) {
+  const Module whole = WithBody(R"(keys = s32[4000,1] parameter(0)  updates = f32[4000,700] parameter(1)
+      sums = f32[1,700] scatter(f32[1,700] parameter(2), keys, updates), update_window_dims={1}, inserted_window_dims={0},
+          scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=add
+      r = negate(f32[4000,700] add(updates, f32[4000,700] broadcast(f32[700] reshape(sums)), dimensions={1})))");
+  std::atomic<int> runs = 0;
+  RunInSlabs(whole, [&](const Module& /*slab*/) {
+    ++runs;
+    return std::vector<Literal>();
+  });
+  EXPECT_EQ(runs, 1);
+}
+
 TEST(Part, IsNoneIfEveryElementNeedsAllTheWork) {
   EXPECT_FALSE(PartOf(WithBody(R"(x = f32[500,512] exponential(f32[500,512] parameter(0))
       total = f32[] reduce(x, zero), dimensions={0,1}, to_apply=add
