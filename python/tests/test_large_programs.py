@@ -53,7 +53,7 @@ def test_xla_passes_and_a_fault_of_a_few_checked_bits_fails(name, dtype):
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int32"])
 def test_sorts_by_a_key_keep_ties_in_order_as_numpy_does(dtype):
-    x = jnp.asarray(np.round(normal(50, 400) * 20), dtype)  # with many ties, and zeros of both signs
+    x = jnp.asarray(np.round(normal(100, 400) * 20), dtype)  # with many ties, and zeros of both signs
     wide = np.asarray(x, np.float64)
     for function, wanted in (
         (lambda x: jnp.argsort(x, 0), np.argsort(wide, 0, kind="stable")),
