@@ -1,6 +1,7 @@
 // Folding lists of elements with a computation: the core of reduce, reduce-window and the scatters.
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "interpreter/walk/folds.h"
@@ -49,41 +50,39 @@ struct Origin {
   }
 };
 
-// For an op that does not round, every order gives the same result. Pairs take the fewest steps.
-ArrayPtr FoldInPairs(Domain& domain, Opcode opcode, ArrayPtr terms, Dims offsets) {
-  while (offsets.back() > std::ssize(offsets) - 1) {
-    Dims firsts;
-    Dims paired;  // places among `firsts` that have a partner
-    for (size_t i = 0; i + 1 < offsets.size(); ++i) {
-      const int64_t begin = std::exchange(offsets[i], std::ssize(firsts));
-      for (int64_t at = begin; at < offsets[i + 1]; at += 2) {
-        if (at + 1 < offsets[i + 1]) paired.push_back(std::ssize(firsts));
-        firsts.push_back(at);
-      }
+// From lists of rows to one list for each of their columns.
+Segments ByColumn(Segments rows, int64_t row_length) {
+  if (row_length == 1) return rows;
+  Segments columns;
+  columns.positions.reserve(rows.positions.size() * row_length);
+  for (int64_t i = 0; i < rows.count(); ++i) {
+    for (int64_t column = 0; column < row_length; ++column) {
+      for (int64_t at = rows.offsets[i]; at < rows.offsets[i + 1]; ++at)
+        columns.positions.push_back(rows.positions[at] * row_length + column);
+      columns.offsets.push_back(std::ssize(columns.positions));
     }
-    offsets.back() = std::ssize(firsts);
-    const Dims left = Pick(firsts, paired);
-    const ArrayPtr combined =
-        Apply(domain, opcode, {domain.Take(terms, left), domain.Take(terms, OuterSum(left, {1}))});
-    terms = domain.Take(terms, firsts);
-    domain.Put(terms, paired, combined);
   }
-  return terms;
+  return columns;
 }
 
-ArrayPtr FoldPlain(Domain& domain, Opcode opcode, const ArrayPtr& initial, const ArrayPtr& input,
-                   const Segments& segments) {
-  Dims offsets = segments.offsets;
-  for (int64_t i = 0; i <= segments.count(); ++i) offsets[i] += i;
-  // Any element holds the place of an initial value until that is put there.
-  Dims positions(offsets.back());
-  for (int64_t i = 0; i < segments.count(); ++i)
-    std::copy_n(segments.positions.begin() + segments.offsets[i], segments.length(i),
-                positions.begin() + offsets[i] + 1);
-  ArrayPtr terms = domain.Take(segments.positions.empty() ? initial : input, positions);
-  domain.Put(terms, {offsets.begin(), offsets.end() - 1}, initial);
-  return FoldRounds(opcode, terms->type()) ? domain.Fold(opcode, terms, offsets)
-                                           : FoldInPairs(domain, opcode, terms, offsets);
+// Segments of one length are folded side by side.
+void FoldPlain(Domain& domain, Opcode opcode, ArrayPtr& folded, const ArrayPtr& input,
+               const Segments& segments, int64_t row_length) {
+  std::map<int64_t, std::pair<Dims, Dims>> by_length;
+  for (int64_t i = 0; i < segments.count(); ++i) {
+    auto& [targets, sources] = by_length[segments.length(i)];
+    targets.push_back(i * row_length);
+    for (int64_t at = segments.offsets[i]; at < segments.offsets[i + 1]; ++at)
+      sources.push_back(segments.positions[at] * row_length);
+  }
+  for (const auto& [length, starts] : by_length) {
+    const auto& [targets, sources] = starts;
+    if (length * row_length == 0) continue;
+    const ArrayPtr terms = Reorder(domain, TakeRows(domain, input, sources, row_length),
+                                   {input->type(), {std::ssize(targets), length, row_length}}, {0, 2, 1});
+    PutRows(domain, folded, targets, row_length,
+            domain.FoldRows(opcode, TakeRows(domain, folded, targets, row_length), terms));
+  }
 }
 
 }  // namespace
@@ -147,7 +146,7 @@ Segments Segments::ByTarget(const Dims& targets, int64_t count) {
 }
 
 Value Combine(Walker& walker, const Computation& combiner, Value initial, const Value& inputs,
-              const Segments& segments) {
+              const Segments& segments, int64_t row_length) {
   Domain& domain = walker.domain();
   const std::vector<Shape> types = combiner.root->shape.Leaves();
   Value converted;
@@ -157,12 +156,13 @@ Value Combine(Walker& walker, const Computation& combiner, Value initial, const 
   }
   const std::vector<Opcode> opcodes = PlainOps(combiner, std::ssize(inputs));
   if (opcodes.empty()) {
-    Value results = FoldInOrder(walker, combiner, initial, converted, segments);
-    if (domain.marks_unspecified()) AllowOtherOrders(walker, combiner, results, initial, converted, segments);
+    const Segments columns = ByColumn(segments, row_length);
+    Value results = FoldInOrder(walker, combiner, initial, converted, columns);
+    if (domain.marks_unspecified()) AllowOtherOrders(walker, combiner, results, initial, converted, columns);
     return results;
   }
   for (size_t i = 0; i < inputs.size(); ++i)
-    initial[i] = FoldPlain(domain, opcodes[i], initial[i], converted[i], segments);
+    FoldPlain(domain, opcodes[i], initial[i], converted[i], segments, row_length);
   return initial;
 }
 

@@ -105,21 +105,6 @@ Targets ScatterTargets(Walker& walker, const Instruction& instruction, const Arr
   return {std::move(targets), row_length};
 }
 
-// From lists of rows to one list for each of their columns.
-Segments ByColumn(Segments rows, int64_t row_length) {
-  if (row_length == 1) return rows;
-  Segments columns;
-  columns.positions.reserve(rows.positions.size() * row_length);
-  for (int64_t i = 0; i < rows.count(); ++i) {
-    for (int64_t column = 0; column < row_length; ++column) {
-      for (int64_t at = rows.offsets[i]; at < rows.offsets[i + 1]; ++at)
-        columns.positions.push_back(rows.positions[at] * row_length + column);
-      columns.offsets.push_back(std::ssize(columns.positions));
-    }
-  }
-  return columns;
-}
-
 // Only the elements that are hit take part, so that the work does not grow with the operand. Returns those in
 // order, and replaces each target by its place among them.
 Dims NumberTargets(Dims& targets, int64_t size) {
@@ -142,21 +127,13 @@ Dims NumberTargets(Dims& targets, int64_t size) {
   return hit;
 }
 
-ArrayPtr TakeRows(Domain& domain, const ArrayPtr& array, const Dims& starts, int64_t length) {
-  constexpr int64_t kShortestCopied = 128;
-  if (length == 1) return domain.Take(array, starts);
-  if (length < kShortestCopied) return domain.Take(array, OuterSum(starts, Sequence(length)));
-  ArrayPtr rows = Zeros(domain, array->type(), std::ssize(starts) * length);
-  for (int64_t i = 0; i < std::ssize(starts); ++i)
-    domain.PutStrided(rows, {{length}, {1}, i * length}, array, {{length}, {1}, starts[i]});
-  return rows;
-}
-
 // Updates that were promised not to meet may race. Assignments still leave one of them.
-void MarkRaces(Domain& domain, const Computation& combiner, Value& combined, const Segments& segments) {
+void MarkRaces(Domain& domain, const Computation& combiner, Value& combined, const Segments& segments,
+               int64_t row_length) {
   if (combiner.root->opcode == Opcode::kParameter) return;
-  std::vector<Doubt> doubts(segments.count());
-  for (int64_t i = 0; i < segments.count(); ++i) doubts[i] = segments.length(i) > 1 ? kUnspecified : 0;
+  std::vector<Doubt> doubts;
+  for (int64_t i = 0; i < segments.count(); ++i)
+    doubts.insert(doubts.end(), row_length, segments.length(i) > 1 ? kUnspecified : 0);
   for (ArrayPtr& array : combined) domain.Mark(array, doubts);
 }
 
@@ -191,23 +168,22 @@ Value Scatter(Walker& walker, const Instruction& instruction, Value operands) {
   Accesses doubtful;
   auto [targets, row_length] = ScatterTargets(walker, instruction, operands[count], doubtful);
   Dims hit = NumberTargets(targets, instruction.operand_shape(0).element_count() / row_length);
-  const Segments segments = ByColumn(Segments::ByTarget(targets, std::ssize(hit)), row_length);
+  const Segments segments = Segments::ByTarget(targets, std::ssize(hit));
   for (int64_t& row : hit) row *= row_length;
-  hit = OuterSum(hit, Sequence(row_length));
 
   Value results;
   Value old;
   Value updates;
   for (size_t i = 0; i < count; ++i) {
     results.push_back(walker.ToLogical(std::exchange(operands[i], nullptr), instruction.operand_shape(i)));
-    old.push_back(domain.Take(results[i], hit));
+    old.push_back(TakeRows(domain, results[i], hit, row_length));
     updates.push_back(walker.ToLogical(operands[count + 1 + i], instruction.operand_shape(count + 1 + i)));
   }
-  Value combined = Combine(walker, *instruction.called[0], std::move(old), updates, segments);
+  Value combined = Combine(walker, *instruction.called[0], std::move(old), updates, segments, row_length);
   if (instruction.attributes.indexing.unique_indices && domain.marks_unspecified())
-    MarkRaces(domain, *instruction.called[0], combined, segments);
+    MarkRaces(domain, *instruction.called[0], combined, segments, row_length);
   for (size_t i = 0; i < count; ++i)
-    domain.Put(results[i], hit, Convert(domain, combined[i], results[i]->type()));
+    PutRows(domain, results[i], hit, row_length, Convert(domain, combined[i], results[i]->type()));
   if (!doubtful.positions.empty()) MarkOtherWrites(domain, results, doubtful);
   return walker.ToStored(std::move(results), instruction.shape);
 }

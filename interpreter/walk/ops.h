@@ -51,6 +51,9 @@ ArrayPtr PartOf(Domain& domain, Opcode part, const ArrayPtr& array);
 ArrayPtr Conjugate(Domain& domain, const ArrayPtr& array);
 Choices Compare(Domain& domain, Direction direction, const ArrayPtr& a, const ArrayPtr& b,
                 bool total_order = false);
+// Take and Put of `length` neighbours from each start.
+ArrayPtr TakeRows(Domain& domain, const ArrayPtr& array, const Dims& starts, int64_t length);
+void PutRows(Domain& domain, ArrayPtr& target, const Dims& starts, int64_t length, const ArrayPtr& rows);
 // The elements of an array in row-major order of its dimensions `order`.
 ArrayPtr Reorder(Domain& domain, const ArrayPtr& array, const Shape& stored, const Dims& order);
 void MarkAll(Domain& domain, Value& value, Doubt doubt);
@@ -92,9 +95,9 @@ std::vector<Opcode> PlainOps(const Computation& combiner, int64_t count);
 // Applies any computation in index order, to all the segments at once.
 Value FoldInOrder(Walker& walker, const Computation& combiner, Value state, const Value& inputs,
                   const Segments& segments);
-// Combines initial[i] with the elements of `inputs` in segment i, for every i.
+// Combines row i of `initial` with the rows of `inputs` in segment i, for every i.
 Value Combine(Walker& walker, const Computation& combiner, Value initial, const Value& inputs,
-              const Segments& segments);
+              const Segments& segments, int64_t row_length = 1);
 // The same, from one scalar initial value for each input, which HLO expects to be an identity.
 Value CombineFromIdentity(Walker& walker, const Computation& combiner, const Value& scalars,
                           const Value& inputs, const Segments& segments);

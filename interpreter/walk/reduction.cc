@@ -66,7 +66,7 @@ Value ReducePlainly(Walker& walker, const Instruction& instruction, const Value&
 
 // A window of more elements than this shares its work with its neighbours, where it can.
 constexpr int64_t kLongWindow = 32;
-// With fewer, lists of positions cost little, and a bound need not count the padding among the terms.
+// With fewer, lists of positions cost little.
 constexpr int64_t kManyWindows = 1 << 14;
 
 // The windows along one dimension of a row-major array, as runs of its rows. Null if the domain declines.

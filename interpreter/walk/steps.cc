@@ -3,6 +3,9 @@
 namespace hloracle::ops {
 namespace {
 
+// Shorter rows go by a list of positions.
+constexpr int64_t kShortestCopiedRow = 128;
+
 // Where either side is NaN, the weak order is that of being NaN: false is below true.
 ArrayPtr CompareWeakly(Domain& domain, const Instruction& compare, const Value& operands) {
   const auto is_nan = [&](const ArrayPtr& x) {
@@ -62,6 +65,21 @@ ArrayPtr Conjugate(Domain& domain, const ArrayPtr& array) {
 Choices Compare(Domain& domain, Direction direction, const ArrayPtr& a, const ArrayPtr& b, bool total_order) {
   return domain.Decide(
       domain.Map({Opcode::kCompare, Type::kPred, direction, total_order && IsFloat(a->type())}, Value{a, b}));
+}
+
+ArrayPtr TakeRows(Domain& domain, const ArrayPtr& array, const Dims& starts, int64_t length) {
+  if (length < kShortestCopiedRow)
+    return domain.Take(array, length == 1 ? starts : OuterSum(starts, Sequence(length)));
+  ArrayPtr rows = Zeros(domain, array->type(), std::ssize(starts) * length);
+  for (int64_t i = 0; i < std::ssize(starts); ++i)
+    domain.PutStrided(rows, {{length}, {1}, i * length}, array, {{length}, {1}, starts[i]});
+  return rows;
+}
+
+void PutRows(Domain& domain, ArrayPtr& target, const Dims& starts, int64_t length, const ArrayPtr& rows) {
+  if (length < kShortestCopiedRow) return domain.Put(target, OuterSum(starts, Sequence(length)), rows);
+  for (int64_t i = 0; i < std::ssize(starts); ++i)
+    domain.PutStrided(target, {{length}, {1}, starts[i]}, rows, {{length}, {1}, i * length});
 }
 
 ArrayPtr Reorder(Domain& domain, const ArrayPtr& array, const Shape& stored, const Dims& order) {

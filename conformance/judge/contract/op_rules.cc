@@ -80,9 +80,10 @@ void Summed(const DoubleArrays& arrays) {
   std::fill_n(arrays.residual, arrays.count, 0);
 }
 
-// Newton's method, to a few ULP. For 0 < |y| < 1.
+// Newton's method, to a few ULP.
 double RoughInverseErf(double y) {
   const double size = std::abs(y);
+  if (!(size > 0 && size < 1)) return size > 1 ? NAN : y / (1 - size);
   const bool in_tail = size > 0.5;
   double x = in_tail ? std::sqrt(-std::log((1 - size) * (1 + size))) : size / (2 * std::numbers::inv_sqrtpi);
   for (double step = x; std::abs(step) > 0x1p-27 * x; x += step) {
@@ -94,10 +95,8 @@ double RoughInverseErf(double y) {
 }
 
 void InverseErfRule(const DoubleArrays& arrays) {
-  const auto is_inside = [](double y) { return y != 0 && std::abs(y) < 1; };
-  if (arrays.may_be_rough && CountWhere(arrays.operands[0], arrays.count, is_inside) == arrays.count)
-    return OfOne<RoughInverseErf>(arrays);
-  Summed<Opcode::kErfInv>(arrays);
+  if (!arrays.may_be_rough) return Summed<Opcode::kErfInv>(arrays);
+  OfOne<RoughInverseErf>(arrays);
 }
 
 #ifdef __AVX__

@@ -119,14 +119,14 @@ bool FollowsMerge(const Instruction& value, int depth) {
          std::ranges::any_of(value.operands, follows);
 }
 
-// Libraries take longer runs in other types, and with fewer than 32 rows or columns on a device.
+// Libraries take longer runs in other types too.
 bool IsWideF32Product(const Instruction& dot) {
   const DotDims& dims = dot.attributes.dot;
   const int64_t per_line = TermsPerSum(dot) * Product(Pick(dot.operand_shape(0).dims, dims.lhs_batch));
   const int64_t elements =
       std::min(dot.operand_shape(0).element_count(), dot.operand_shape(1).element_count());
   return dot.operand_shape(0).type == Type::kF32 && dot.shape.type == Type::kF32 &&
-         elements >= 32 * per_line * std::max<int64_t>(dot.attributes.partitions, 1);
+         elements >= per_line * FewestLinesOfWideProduct(dot);
 }
 
 // Each changes what those before it have left.

@@ -31,6 +31,11 @@ struct ProductMethod {
   int64_t parts = 1;          // the sum may be this many, each rounded to the result type and added in it
 };
 
+// With fewer than 32 rows or columns on a device, libraries sum in longer runs.
+inline int64_t FewestLinesOfWideProduct(const Instruction& dot) {
+  return 32 * std::max<int64_t>(dot.attributes.partitions, 1);
+}
+
 // Whether a dot may be compiled as an elementwise product and a sum, and so fuse with what feeds it.
 bool MayBecomeMultiply(const Contract& contract, const MatMulProblem& problem);
 

@@ -2,7 +2,7 @@
 // cost is linear in the steps of a recurrence.
 #include "conformance/judge/reference/pair_domain.h"
 #include "conformance/judge/reference/reference.h"
-#include "conformance/judge/sample/part.h"
+#include "conformance/judge/sample/slabs.h"
 #include "interpreter/oracle/certify.h"
 #include "interpreter/oracle/integer_ops.h"
 #include "interpreter/support/error.h"

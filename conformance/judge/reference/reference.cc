@@ -5,7 +5,7 @@
 
 #include "conformance/judge/reference/wide_domain.h"
 #include "conformance/judge/sample/dependence.h"
-#include "conformance/judge/sample/part.h"
+#include "conformance/judge/sample/slabs.h"
 #include "interpreter/builder/builder.h"
 #include "interpreter/oracle/scalar_ops.h"
 #include "interpreter/support/error.h"

@@ -140,9 +140,9 @@ class DependenceDomain final : public TaggedDomain {
     return choices;
   }
 
-  // A merge sort of so many would cost more than all the samples.
+  // A merge sort of so many would cost more than all the samples. If every key varies, so does every result.
   std::optional<Dims> Ranks(const ArrayPtr& array, bool total_order, double comparisons) override {
-    if (array->size() < 1 << 16 || TagAt(array, 0) == 0) return std::nullopt;
+    if (array->size() < 1 << 16 || CommonTag(array) != 1) return std::nullopt;
     ranked_ = instruction();
     return PackedRanks(array, total_order, comparisons);
   }

@@ -36,6 +36,8 @@ void SampleKernels::Begin(const Instruction& instruction) {
   uint64_t& lineage = entry->second;
   if (is_new) {
     for (const int64_t size : instruction.shape.dims) lineage = Scramble(lineage + size + 1);
+    for (const SliceDim& dim : instruction.attributes.slice)
+      lineage += dim.start;  // Slabs draw their own noise.
     for (const Instruction* operand : instruction.operands)
       lineage = Scramble(lineage + 1) ^ lineages_[operand];
   }

@@ -8,6 +8,7 @@
 #include "conformance/cases/inputs/inputs.h"
 #include "conformance/judge/sample/fixed_integers.h"
 #include "conformance/judge/sample/sample_domain.h"
+#include "conformance/judge/sample/slabs.h"
 #include "conformance/judge/verdict/test_programs.h"
 #include "interpreter/hlo/parser.h"
 #include "interpreter/hlo/verifier.h"
@@ -16,7 +17,10 @@ namespace hloracle::testing_only {
 namespace {
 
 Module WithBody(const std::string& body) {
-  return ParseModule(kReducers + "ENTRY main {\nzero = f32[] constant(0)\n" + body + "\n}");
+  return ParseModule(
+      kReducers +
+      "above { a = f32[] parameter(0)  b = f32[] parameter(1)  r = pred[] compare(a, b), direction=GE }\n" +
+      "ENTRY main {\nzero = f32[] constant(0)\n" + body + "\n}");
 }
 
 // Small integers, whose sums are exact in any order.
@@ -61,6 +65,11 @@ TEST(Part, HasTheValuesOfTheWholeAtItsPlaces) {
            R"(table = f32[9,200] parameter(0)  keys = s32[300,2] convert(f32[300,2] parameter(1))
               r = f32[300,2,200] gather(table, keys), offset_dims={2}, collapsed_slice_dims={0}, start_index_map={0},
                   index_vector_dim=2, slice_sizes={1,200})",
+           R"(keys = s32[300,1] convert(f32[300,1] parameter(0))  updates = f32[300,2000] parameter(1)
+              r = f32[20,2000] scatter(f32[20,2000] parameter(2), keys, updates), update_window_dims={1},
+                  inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=add)",
+           R"(x = f32[40,40,50] parameter(0)  slopes = f32[20,20,50] parameter(1)
+              r = f32[40,40,50] select-and-scatter(x, slopes, zero), window={size=2x2x1 stride=2x2x1}, select=above, scatter=add)",
            // The first axis is mixed, so only the second can be cut.
            R"(x = f32[500,512] parameter(0)  y = f32[500,512] reverse(f32[500,512] negate(x)), dimensions={0}
               r = subtract(y, f32[500,512] broadcast(f32[512] reduce(x, zero), dimensions={0}, to_apply=max), dimensions={1}))",
@@ -94,10 +103,10 @@ TEST(Slabs, GiveTheOutputsOfTheWhole) {
 }
 
 TEST(Slabs, AreNotCutIfEachWouldRepeatCostlyWork) {
-  const Module whole = WithBody(R"(keys = s32[4000,1] parameter(0)  updates = f32[4000,700] parameter(1)
-      sums = f32[1,700] scatter(f32[1,700] parameter(2), keys, updates), update_window_dims={1}, inserted_window_dims={0},
-          scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=add
-      r = negate(f32[4000,700] add(updates, f32[4000,700] broadcast(f32[700] reshape(sums)), dimensions={1})))");
+  const Module whole = WithBody(R"(keys = s32[4000,700,1] parameter(0)  updates = f32[4000,700] parameter(1)
+      sums = f32[700] scatter(f32[700] parameter(2), keys, updates), update_window_dims={}, inserted_window_dims={0},
+          scatter_dims_to_operand_dims={0}, index_vector_dim=2, to_apply=add
+      r = negate(f32[4000,700] add(updates, f32[4000,700] broadcast(sums), dimensions={1})))");
   std::atomic<int> runs = 0;
   RunInSlabs(whole, [&](const Module& /*slab*/) {
     ++runs;

@@ -6,6 +6,7 @@
 
 #include "conformance/judge/contract/op_rules.h"
 #include "conformance/judge/contract/rewrites.h"
+#include "conformance/judge/sample/slabs.h"
 #include "interpreter/oracle/scalar_ops.h"
 #include "interpreter/walk/folds.h"
 
@@ -222,8 +223,14 @@ Value SampleDomain::Call(const Routine& routine, const Value& operands) {
 Sample RunSample(const Module& module, const std::vector<Literal>& arguments, const Contract& contract,
                  ExecutionStyle style, const Limits& limits) {
   style.flips_zeros &= SoleInstruction(module) == nullptr;
-  SampleKernels kernels(contract, style);
-  return {SampleDomain(kernels).Run(module, arguments, {limits}), kernels.met_elusive_step()};
+  std::atomic<bool> met_elusive_step = false;
+  std::vector<Literal> outputs = RunInSlabs(module, [&](const Module& slab) {
+    SampleKernels kernels(contract, style);
+    std::vector<Literal> own = SampleDomain(kernels).Run(slab, arguments, {limits});
+    if (kernels.met_elusive_step()) met_elusive_step = true;
+    return own;
+  });
+  return {std::move(outputs), met_elusive_step};
 }
 
 }  // namespace hloracle

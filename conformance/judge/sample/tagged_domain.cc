@@ -105,6 +105,10 @@ Tag TaggedDomain::TagAt(const ArrayPtr& array, int64_t element) {
   return tagged.tags ? tagged.tags->data<Tag>()[element] : tagged.common;
 }
 
+std::optional<Tag> TaggedDomain::CommonTag(const ArrayPtr& array) {
+  return AsTagged(array).tags ? std::nullopt : std::optional(AsTagged(array).common);
+}
+
 void TaggedDomain::Raise(ArrayPtr& array, std::span<const Tag> tags) {
   const std::span<Tag> own = WritableTagged(array).Spread().mutable_data<Tag>();
   for (size_t i = 0; i < own.size(); ++i) own[i] = std::max(own[i], tags[i]);

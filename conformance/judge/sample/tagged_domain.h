@@ -14,6 +14,8 @@ class TaggedDomain : public Domain {
 
   static const Literal& ValuesOf(const ArrayPtr& array);
   static Tag TagAt(const ArrayPtr& array, int64_t element);
+  // Nothing if the elements may differ in theirs.
+  static std::optional<Tag> CommonTag(const ArrayPtr& array);
 
   void Begin(const Instruction& instruction) override;
   ArrayPtr Load(const Literal& literal) override;
