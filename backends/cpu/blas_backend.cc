@@ -26,8 +26,8 @@ class BlasBackend::RunKernels final : public Kernels {
   }
 
   bool folds_in_any_order() const override { return true; }
-  Literal Fold(Opcode opcode, const Literal& terms, const Dims& offsets) override {
-    return cpu::Fold(opcode, terms, offsets);
+  Literal Fold(Opcode opcode, const Literal& terms, int64_t length) override {
+    return cpu::Fold(opcode, terms, length);
   }
 
   Literal MatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs) override {

@@ -24,13 +24,13 @@ T SumInLanes(std::span<const T> terms) {
 
 }  // namespace
 
-Literal Fold(Opcode opcode, const Literal& terms, const Dims& offsets) {
+Literal Fold(Opcode opcode, const Literal& terms, int64_t length) {
   const Literal wide = ConvertLiteral(terms, WorkingType(terms.type()));
-  Literal result(wide.type(), {std::ssize(offsets) - 1});
+  Literal result(wide.type(), {terms.size() / length});
   WithNativeType(wide.type(), [&]<typename T>(T) {
     const std::span<T> out = result.mutable_data<T>();
     for (size_t i = 0; i < out.size(); ++i) {
-      const std::span<const T> run = wide.data<T>().subspan(offsets[i], offsets[i + 1] - offsets[i]);
+      const std::span<const T> run = wide.data<T>().subspan(i * length, length);
       out[i] = opcode == Opcode::kAdd
                    ? SumInLanes(run)
                    : std::accumulate(run.begin() + 1, run.end(), run[0], std::multiplies<>());

@@ -9,7 +9,7 @@
 namespace hloracle::cpu {
 
 Literal Map(const ScalarOp& op, std::span<const Literal> operands);
-Literal Fold(Opcode opcode, const Literal& terms, const Dims& offsets);
+Literal Fold(Opcode opcode, const Literal& terms, int64_t length);
 Literal Fft(int64_t length, bool inverse, const Literal& signal);
 // Of f32, f64, c64 or c128.
 std::vector<Literal> Decompose(const Decomposition& problem, std::span<const Literal> operands);

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "interpreter/hlo/positions.h"
+#include "interpreter/support/vectors.h"
 
 namespace hloracle {
 namespace {
@@ -40,22 +41,37 @@ std::vector<CopyLoop> CopyLoopsOf(const Strided& to, const Strided& from) {
   return loops;
 }
 
+constexpr int64_t kTile = 32;
+
+// Rows that are a multiple of a page apart push each other out of the cache, so each is read and written at
+// once. Five perfect shuffles transpose a tile, and they run on vectors.
+template <typename Word>
+void Transpose(Word* to, int64_t to_stride, const Word* from, int64_t from_stride) {
+  constexpr int64_t kHalf = kTile * kTile / 2;
+  alignas(64) std::array<std::array<Word, 2 * kHalf>, 2> tiles;  // NOLINT(*-member-init)
+  for (int64_t j = 0; j < kTile; ++j)
+    std::memcpy(&tiles[0][j * kTile], from + j * from_stride, kTile * sizeof(Word));
+#pragma GCC unroll 5
+  for (int round = 0; round < 5; ++round) {
+    for (int64_t i = 0; i < kHalf; ++i) {
+      tiles[1 - round % 2][2 * i] = tiles[round % 2][i];
+      tiles[1 - round % 2][2 * i + 1] = tiles[round % 2][kHalf + i];
+    }
+  }
+  for (int64_t i = 0; i < kTile; ++i)
+    std::memcpy(to + i * to_stride, &tiles[1][i * kTile], kTile * sizeof(Word));
+}
+
 template <typename Word>
 void CopyTiles(Word* to, const Word* from, CopyLoop rows, CopyLoop columns) {
-  constexpr int64_t kTile = 32;
   for (int64_t top = 0; top < rows.size; top += kTile) {
     const int64_t bottom = std::min(rows.size, top + kTile);
     for (int64_t left = 0; left < columns.size; left += kTile) {
       const int64_t right = std::min(columns.size, left + kTile);
       if (rows.from == 1 && columns.to == 1 && bottom - top == kTile && right - left == kTile) {
-        // Rows that are a multiple of a page apart push each other out of the cache, so each is read at once.
-        std::array<std::array<Word, kTile>, kTile> tile;  // NOLINT(*-member-init)
-        for (int64_t j = 0; j < kTile; ++j)
-          std::memcpy(&tile[j], &from[top + (left + j) * columns.from], sizeof tile[j]);
-        for (int64_t i = 0; i < kTile; ++i) {
-#pragma GCC unroll 32
-          for (int64_t j = 0; j < kTile; ++j) to[(top + i) * rows.to + left + j] = tile[j][i];
-        }
+        Vectorised([=] {
+          Transpose(&to[top * rows.to + left], rows.to, &from[top + left * columns.from], columns.from);
+        });
         continue;
       }
       for (int64_t i = top; i < bottom; ++i) {

@@ -115,11 +115,11 @@ ArrayPtr ExactDomain::Map(const ScalarOp& op, std::span<const ArrayPtr> operands
                               /*may_use_up=*/op.instruction != nullptr));
 }
 
-ArrayPtr ExactDomain::Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) {
-  if (has_given_up()) return Load(Literal(terms->type(), {std::ssize(offsets) - 1}));
+ArrayPtr ExactDomain::Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) {
+  if (has_given_up()) return Load(Literal(terms->type(), {terms->size() / length}));
   work_ += terms->size();
-  CheckRoomFor(std::ssize(offsets));
-  return Named(terms->type(), FoldIntervals(opcode, IntervalArray::Of(terms), offsets, bits()));
+  CheckRoomFor(terms->size() / length);
+  return Named(terms->type(), FoldIntervals(opcode, IntervalArray::Of(terms), length, bits()));
 }
 
 ArrayPtr ExactDomain::MatMul(const MatMulProblem& problem, const ArrayPtr& lhs, const ArrayPtr& rhs) {

@@ -31,7 +31,7 @@ class ExactDomain final : public IntervalDomain {
 
   void Begin(const Instruction& instruction) override;
   ArrayPtr Map(const ScalarOp& op, std::span<const ArrayPtr> operands) override;
-  ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) override;
+  ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) override;
   ArrayPtr MatMul(const MatMulProblem& problem, const ArrayPtr& lhs, const ArrayPtr& rhs) override;
   Value Call(const Routine& routine, const Value& operands) override {
     return std::visit([&](const auto& problem) { return Compute(problem, operands); }, routine);

@@ -53,14 +53,13 @@ IntervalArray NegatedParts(const IntervalArray& array) {
 
 }  // namespace
 
-std::vector<Interval> FoldIntervals(Opcode opcode, const IntervalArray& terms, const Dims& offsets,
-                                    int64_t bits) {
-  const int64_t runs = std::ssize(offsets) - 1;
+std::vector<Interval> FoldIntervals(Opcode opcode, const IntervalArray& terms, int64_t length, int64_t bits) {
+  const int64_t runs = terms.size() / length;
   const int width = PartCount(terms.type());
   std::vector<Interval> results(runs * width);
-  ParallelWithMpfr(runs, 1 + 2048 * runs / (terms.size() + 1), [&](int64_t begin, int64_t end) {
+  ParallelWithMpfr(runs, 1 + 2048 / length, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i)
-      FoldRun(opcode, terms, offsets[i], offsets[i + 1], bits, &results[i * width]);
+      FoldRun(opcode, terms, i * length, (i + 1) * length, bits, &results[i * width]);
   });
   return results;
 }

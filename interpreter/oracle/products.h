@@ -8,8 +8,7 @@
 namespace hloracle {
 
 // One interval for each part of each run.
-std::vector<Interval> FoldIntervals(Opcode opcode, const IntervalArray& terms, const Dims& offsets,
-                                    int64_t bits);
+std::vector<Interval> FoldIntervals(Opcode opcode, const IntervalArray& terms, int64_t length, int64_t bits);
 
 // One element of a real product, term by term in MPFR. A sum starts from +0.
 Interval PlainDot(const MatMulProblem& problem, const IntervalArray& lhs, const IntervalArray& rhs,

@@ -30,10 +30,9 @@ class RoundedKernels final : public Kernels {
     return RoundedMap(op, operands, options_, uncertified_);
   }
 
-  Literal Fold(Opcode opcode, const Literal& terms, const Dims& offsets) override {
-    return RoundOnce({terms}, [&](Domain& domain, const Value& x) {
-      return Value{domain.Fold(opcode, x[0], offsets)};
-    })[0];
+  Literal Fold(Opcode opcode, const Literal& terms, int64_t length) override {
+    return RoundOnce(
+        {terms}, [&](Domain& domain, const Value& x) { return Value{domain.Fold(opcode, x[0], length)}; })[0];
   }
 
   Literal MatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs) override {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 
+#include "interpreter/hlo/blocks.h"
 #include "interpreter/numerics/interval_rounding.h"
 #include "interpreter/oracle/certify.h"
 #include "interpreter/oracle/integer_ops.h"
@@ -64,7 +65,8 @@ std::function<uint64_t(int64_t)> NativeForm(const ScalarOp& op, Operands x) {
   const auto with = [=](auto function) -> std::function<uint64_t(int64_t)> {
     return [=](int64_t i) {
       const double value = function(x[0].real(i), x.back().real(i));
-      return Encode(FormatOf(op.result), std::isnan(value) ? std::abs(value) : value);
+      const bool picks = op.opcode == kMaximum || op.opcode == kMinimum;  // and so keeps the sign of a NaN
+      return Encode(FormatOf(op.result), std::isnan(value) && !picks ? std::abs(value) : value);
     };
   };
   switch (op.opcode) {
@@ -78,6 +80,11 @@ std::function<uint64_t(int64_t)> NativeForm(const ScalarOp& op, Operands x) {
       return with(std::divides<>());
     case kSqrt:
       return with([](double a, double /*unused*/) { return std::sqrt(a); });
+    case kMaximum:
+    case kMinimum:
+      return with([is_maximum = op.opcode == kMaximum](double a, double b) {
+        return std::isnan(a) || (!std::isnan(b) && (RankOf(a) > RankOf(b)) == is_maximum) ? a : b;
+      });
     case kCompare:
       return [=](int64_t i) {
         const double a = x[0].real(i);

@@ -72,7 +72,7 @@ class Normaliser {
 
   ArrayPtr Sum(const ArrayPtr& values) const {
     if (samples_ == 0) return Splat(domain_, type_, 0, features_);
-    return domain_.Fold(Opcode::kAdd, values, Positions({features_ + 1}, {samples_}));
+    return domain_.Fold(Opcode::kAdd, values, samples_);
   }
 
   // XLA rounds the count and epsilon to the operands' type. The exact result has them in a type that holds

@@ -109,9 +109,8 @@ class Domain : public Storage, public OpenResults {
   virtual void Begin(const Instruction& /*instruction*/) {}
 
   virtual ArrayPtr Map(const ScalarOp& op, std::span<const ArrayPtr> operands) = 0;
-  // The sum (kAdd) or product (kMultiply) of each run [offsets[i], offsets[i+1]) of float or complex
-  // terms. No run is empty.
-  virtual ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) = 0;
+  // The sum (kAdd) or product (kMultiply) of each row of `length` float or complex terms. That is not zero.
+  virtual ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) = 0;
   // The sum or product of one initial element and each run of floats, as cumsum needs, in time that is linear
   // in the terms. Null if the domain has no such way: the walk then gives Fold a copy of every run. Sharing
   // partial results fixes an order of operations, so by default only an exact domain does it.

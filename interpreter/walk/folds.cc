@@ -56,7 +56,7 @@ ArrayPtr FoldRowsAsTerms(Domain& domain, Opcode opcode, const ArrayPtr& initial,
   const int64_t length = rows->size() / count;
   ArrayPtr terms = domain.TakeStrided(initial, {{count, length + 1}, {1, 0}});
   domain.PutStrided(terms, {{count, length}, {length + 1, 1}, 1}, rows, Strided::Dense({count, length}));
-  return domain.Fold(opcode, terms, Positions({count + 1}, {length + 1}));
+  return domain.Fold(opcode, terms, length + 1);
 }
 
 ArrayPtr FoldRowsInHalves(Domain& domain, Opcode opcode, const ArrayPtr& initial, const ArrayPtr& rows) {

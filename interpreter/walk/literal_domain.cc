@@ -139,8 +139,8 @@ ArrayPtr LiteralDomain::Map(const ScalarOp& op, std::span<const ArrayPtr> operan
   return Wrap(kernels_.Map(op, LiteralsOf(operands, Held)));
 }
 
-ArrayPtr LiteralDomain::Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) {
-  return Wrap(kernels_.Fold(opcode, Held(terms), offsets));
+ArrayPtr LiteralDomain::Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) {
+  return Wrap(kernels_.Fold(opcode, Held(terms), length));
 }
 
 ArrayPtr LiteralDomain::FoldRuns(Opcode opcode, const ArrayPtr& initial, const ArrayPtr& terms,

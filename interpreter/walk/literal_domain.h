@@ -15,7 +15,7 @@ class Kernels {
  public:
   virtual ~Kernels() = default;
   virtual Literal Map(const ScalarOp& op, std::span<const Literal> operands) = 0;
-  virtual Literal Fold(Opcode opcode, const Literal& terms, const Dims& offsets) = 0;
+  virtual Literal Fold(Opcode opcode, const Literal& terms, int64_t length) = 0;
   virtual Literal MatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs) = 0;
   virtual std::vector<Literal> Call(const Routine& routine, std::span<const Literal> operands) = 0;
 
@@ -57,7 +57,7 @@ class LiteralDomain : public PackedDomain {
   explicit LiteralDomain(Kernels& kernels) : kernels_(kernels) {}
 
   ArrayPtr Map(const ScalarOp& op, std::span<const ArrayPtr> operands) override;
-  ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) override;
+  ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) override;
   ArrayPtr FoldRuns(Opcode opcode, const ArrayPtr& initial, const ArrayPtr& terms, const Runs& runs) override;
   ArrayPtr MatMul(const MatMulProblem& problem, const ArrayPtr& lhs, const ArrayPtr& rhs) override;
   Value Call(const Routine& routine, const Value& operands) override;

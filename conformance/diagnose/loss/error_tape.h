@@ -51,7 +51,7 @@ struct SelectForm {
   Literal predicate;
 };
 struct SumForm {
-  Dims offsets;
+  int64_t length;
 };
 struct ProductForm {
   ProductSizes sizes;

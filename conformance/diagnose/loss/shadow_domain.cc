@@ -291,15 +291,13 @@ ArrayPtr ShadowDomain::Map(const ScalarOp& op, std::span<const ArrayPtr> operand
   })[0];
 }
 
-ArrayPtr ShadowDomain::Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) {
-  // Each run starts with the initial value.
-  const int64_t length =
-      std::max<int64_t>(1, terms->size() / std::max<int64_t>(1, std::ssize(offsets) - 1) - 1);
-  Recipe recipe{.own_cause = length > 2 ? LossCause::kAccumulation : LossCause::kRounding, .terms = length};
-  if (opcode == Opcode::kAdd && !IsComplex(terms->type())) recipe.form = SumForm{offsets};
-  return Compute(Value{terms}, recipe, [&](Domain& domain, const Value& x) {
-    return Value{domain.Fold(opcode, x[0], offsets)};
-  })[0];
+ArrayPtr ShadowDomain::Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) {
+  // Each row starts with the initial value.
+  Recipe recipe{.own_cause = length > 3 ? LossCause::kAccumulation : LossCause::kRounding,
+                .terms = std::max<int64_t>(1, length - 1)};
+  if (opcode == Opcode::kAdd && !IsComplex(terms->type())) recipe.form = SumForm{length};
+  return Compute(Value{terms}, recipe,
+                 [&](Domain& domain, const Value& x) { return Value{domain.Fold(opcode, x[0], length)}; })[0];
 }
 
 ArrayPtr ShadowDomain::FoldRuns(Opcode opcode, const ArrayPtr& initial, const ArrayPtr& terms,

@@ -61,7 +61,7 @@ class ShadowDomain final : public Domain {
   ArrayPtr Reinterpret(const ArrayPtr& array, Type type) override;
   Choices Decide(const ArrayPtr& array) override;
   ArrayPtr Map(const ScalarOp& op, std::span<const ArrayPtr> operands) override;
-  ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) override;
+  ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) override;
   ArrayPtr FoldRuns(Opcode opcode, const ArrayPtr& initial, const ArrayPtr& terms, const Runs& runs) override;
   ArrayPtr MatMul(const MatMulProblem& problem, const ArrayPtr& lhs, const ArrayPtr& rhs) override;
   Value Call(const Routine& routine, const Value& operands) override;

@@ -122,14 +122,13 @@ Pullback Pull(const ArithmeticStep& step, const SumForm& form, const std::vector
   Pullback back = EmptyPullback(step);
   long double before = 0;
   long double after = 0;
-  std::vector<double> terms;
-  for (size_t run = 0; run < weights.size(); ++run) {
-    terms.resize(form.offsets[run + 1] - form.offsets[run]);
-    LoadBlock(step.operands[0].values.exact, form.offsets[run], std::ssize(terms), terms.data());
+  std::vector<double> terms(form.length);
+  for (int64_t run = 0; run < std::ssize(weights); ++run) {
+    LoadBlock(step.operands[0].values.exact, run * form.length, form.length, terms.data());
     for (const double term : terms) before += FiniteOrZero(weights[run] * term * (weights[run] * term));
     after += FiniteOrZero(std::pow(weights[run] * step.result.exact.real(run), 2));
     if (!back.weights[0].empty())
-      std::fill_n(back.weights[0].begin() + form.offsets[run], terms.size(), weights[run]);
+      std::fill_n(back.weights[0].begin() + run * form.length, form.length, weights[run]);
   }
   back.gain = GainOf(std::sqrt(before), std::sqrt(after));
   back.amplifies_own_error = true;

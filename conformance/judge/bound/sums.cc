@@ -97,18 +97,18 @@ void BoundProduct(Interval* product, const IntervalArray& terms, int64_t begin, 
 
 }  // namespace
 
-ArrayPtr RangeDomain::Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) {
+ArrayPtr RangeDomain::Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) {
   const IntervalArray& array = IntervalArray::Of(terms);
   const int width = PartCount(array.type());
-  std::vector<Interval> results = FoldIntervals(opcode, array, offsets, kBits);
-  const int64_t runs = std::ssize(offsets) - 1;
+  std::vector<Interval> results = FoldIntervals(opcode, array, length, kBits);
+  const int64_t runs = array.size() / length;
   const bool may_have_addend = !is_one_op_ && MayStartFromAddend(*instruction_);
-  ParallelWithMpfr(runs, 1 + 2048 * runs / (array.size() + 1), [&](int64_t begin, int64_t end) {
+  ParallelWithMpfr(runs, 1 + 2048 / length, [&](int64_t begin, int64_t end) {
     for (int64_t run = begin; run < end; ++run) {
       if (opcode == Opcode::kMultiply)
-        BoundProduct(&results[run * width], array, offsets[run], offsets[run + 1], contract_);
+        BoundProduct(&results[run * width], array, run * length, (run + 1) * length, contract_);
       for (int part = 0; part < width && opcode == Opcode::kAdd; ++part) {
-        BoundSum(results[run * width + part], MeasureRun(array, offsets[run], offsets[run + 1], part),
+        BoundSum(results[run * width + part], MeasureRun(array, run * length, (run + 1) * length, part),
                  may_have_addend, FormatOf(array.type()), contract_);
       }
     }

@@ -15,11 +15,12 @@ struct ValueAndResidual {
 };
 
 // Knuth's error-free sum.
-inline ValueAndResidual SumAndResidual(double a, double b) {
-  const double sum = a + b;
-  const double from_b = sum - a;
-  return {sum, (a - (sum - from_b)) + (b - from_b)};
+template <typename Number>
+Number ResidualOfSum(Number a, Number b) {
+  const Number from_b = (a + b) - a;
+  return (a - ((a + b) - from_b)) + (b - from_b);
 }
+inline ValueAndResidual SumAndResidual(double a, double b) { return {a + b, ResidualOfSum(a, b)}; }
 
 // Up to three operands, and room for results. `residual` is what rounding to double left out of `value`.
 struct DoubleArrays {

@@ -58,9 +58,9 @@ class Costed final : public Base {
     Count(operands[0]->size() * PartCount(type) * PartCount(type), in_intervals, needs_mpfr ? kMpfr : 1);
     return Base::Map(op, operands);
   }
-  ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) override {
+  ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) override {
     Count(terms->size(), 0.5, opcode == Opcode::kAdd && !IsComplex(terms->type()) ? 2 : kLongDouble);
-    return Base::Fold(opcode, terms, offsets);
+    return Base::Fold(opcode, terms, length);
   }
   ArrayPtr FoldRuns(Opcode opcode, const ArrayPtr& initial, const ArrayPtr& terms,
                     const Runs& runs) override {

@@ -248,29 +248,28 @@ ArrayPtr PairDomain::Map(const ScalarOp& op, std::span<const ArrayPtr> operands)
   return MapFunction(op, operands);
 }
 
-ArrayPtr PairDomain::Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) {
+ArrayPtr PairDomain::Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) {
   const Pairs& pairs = Pairs::Of(terms);
   if (opcode == Opcode::kMultiply) {
-    return FromElements(pairs.declared, std::ssize(offsets) - 1, [&](int64_t run) {
-      Wide product = pairs.At(offsets[run]);
-      for (int64_t i = offsets[run] + 1; i < offsets[run + 1]; ++i) product = Times(product, pairs.At(i));
+    return FromElements(pairs.declared, terms->size() / length, [&](int64_t run) {
+      Wide product = pairs.At(run * length);
+      for (int64_t i = 1; i < length; ++i) product = Times(product, pairs.At(run * length + i));
       return product;
     });
   }
   const int width = PartCount(pairs.declared);
   const std::span highs = pairs.high.data<double>();
   const std::span lows = pairs.low.data<double>();
-  return FromBlocks(pairs.declared, std::ssize(offsets) - 1,
-                    [&](int64_t first, int64_t count, double* high, double* low) {
-                      for (int64_t j = 0, part = first; j < count; ++j, ++part) {
-                        Pair sum{-0.0, 0};
-                        for (int64_t i = offsets[part / width] * width + part % width;
-                             i < offsets[part / width + 1] * width; i += width)
-                          sum = PairSum(sum, {highs[i], lows[i]});
-                        high[j] = sum.value;
-                        low[j] = sum.residual;
-                      }
-                    });
+  const auto fill = [&](int64_t first, int64_t count, double* high, double* low) {
+    for (int64_t j = 0; j < count; ++j) {
+      const int64_t start = (first + j) / width * length * width + (first + j) % width;
+      Pair sum{-0.0, 0};
+      for (int64_t i = start; i < start + length * width; i += width) sum = PairSum(sum, {highs[i], lows[i]});
+      high[j] = sum.value;
+      low[j] = sum.residual;
+    }
+  };
+  return FromBlocks(pairs.declared, terms->size() / length, fill);
 }
 
 }  // namespace hloracle

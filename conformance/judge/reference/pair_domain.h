@@ -40,7 +40,7 @@ class PairDomain final : public Domain {
   ArrayPtr Reinterpret(const ArrayPtr& array, Type type) override;
   Choices Decide(const ArrayPtr& array) override { return ChoicesOf(Pairs::Of(array).high); }
   ArrayPtr Map(const ScalarOp& op, std::span<const ArrayPtr> operands) override;
-  ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) override;
+  ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) override;
   ArrayPtr MatMul(const MatMulProblem& problem, const ArrayPtr& lhs, const ArrayPtr& rhs) override;
   Value Call(const Routine& routine, const Value& operands) override {
     return std::visit([&](const auto& problem) { return Compute(problem, operands); }, routine);

@@ -19,8 +19,8 @@ class WideDomain : public PackedDomain {
   ArrayPtr Map(const ScalarOp& op, std::span<const ArrayPtr> operands) override {
     return Wrap(MapWide(kernels_, op, operands), op.result);
   }
-  ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) override {
-    return Wrap(kernels_.Fold(opcode, Widest(terms), offsets), terms->type());
+  ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) override {
+    return Wrap(kernels_.Fold(opcode, Widest(terms), length), terms->type());
   }
   ArrayPtr FoldRuns(Opcode opcode, const ArrayPtr& initial, const ArrayPtr& terms,
                     const Runs& runs) override {

@@ -181,7 +181,7 @@ void Cuts::Add(const Instruction& each, const Instruction& root) {
   for (size_t i = 0; i < wanted.size(); ++i) {
     if (IsProduct(each) && wanted[i] == kWhole)
       reread += static_cast<double>(each.operand_shape(i).element_count());
-    if (const Dims& dims = each.operand_shape(i).dims; wanted[i] != kWhole && wanted[i] > 0 && dims[0] > step)
+    if (const Dims& dims = each.operand_shape(i).dims; wanted[i] > 0 && !dims.empty() && dims[0] > step)
       shortest_run = std::min(shortest_run, Product(Dims(dims.begin() + wanted[i], dims.end())) / step);
     int64_t& so_far = axes_.try_emplace(each.operands[i], wanted[i]).first->second;
     if (so_far != wanted[i]) so_far = kWhole;

@@ -21,6 +21,7 @@ class NoisyRounding {
   NoisyRounding(const FloatFormat& format, double noise, bool flushes)
       : grid(format), reach_(noise / 2), flush_below_(flushes ? format.min_normal() : 0) {}
 
+  double flush_below() const { return flush_below_; }
   double Flushed(double value) const {
     return std::abs(value) < flush_below_ ? std::copysign(0.0, value) : value;
   }
@@ -59,9 +60,9 @@ class SampleKernels : public Kernels {
   Stream MapAs(Type type, const ScalarOp& op, const std::vector<Stream>& operands);
   // In f64: each rounded value, moved by the style's noise times what its rounding lost.
   Literal Magnified(const Literal& rounded, const Literal& unrounded);
-  Literal Fold(Opcode opcode, const Literal& terms, const Dims& offsets) override;
+  Literal Fold(Opcode opcode, const Literal& terms, int64_t length) override;
   // Of real terms. Each sum begins with its element of `initial`, unless that is null.
-  Literal SumReals(const Literal& terms, const Dims& offsets, const Literal* initial = nullptr);
+  Literal SumReals(const Literal& terms, int64_t length, const Literal* initial = nullptr);
   // For sums of these runs that shared their work, in the few orders that allow it.
   Literal WithNoiseOfSums(Literal sums, const Literal& terms, const Runs& runs);
   // Each term of a list, folded in order with those before it.

@@ -124,7 +124,7 @@ ArrayPtr FoldLongRows(PackedDomain& domain, SampleKernels& kernels, Opcode opcod
   if (opcode != Opcode::kAdd) return nullptr;
   const bool is_wide = domain.is_exact() || IsHeldWider(initial) || IsHeldWider(rows);
   const Literal starts = is_wide ? PackedDomain::Widest(initial) : PackedDomain::Held(initial);
-  const Literal sums = kernels.SumReals(terms, Positions({count + 1}, {length}), &starts);
+  const Literal sums = kernels.SumReals(terms, length, &starts);
   return PackedDomain::Wrap(domain.is_exact() ? sums : ConvertFloats(sums, rows->type()), rows->type());
 }
 
@@ -187,8 +187,8 @@ ArrayPtr SampleDomain::Map(const ScalarOp& op, std::span<const ArrayPtr> operand
   return Wrap(std::move(result), op.result);
 }
 
-ArrayPtr SampleDomain::Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) {
-  return Wrap(ConvertFloats(kernels_.Fold(opcode, Held(terms), offsets), terms->type()));
+ArrayPtr SampleDomain::Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) {
+  return Wrap(ConvertFloats(kernels_.Fold(opcode, Held(terms), length), terms->type()));
 }
 
 ArrayPtr SampleDomain::FoldRuns(Opcode opcode, const ArrayPtr& initial, const ArrayPtr& terms,

@@ -11,7 +11,7 @@ class SampleDomain : public PackedDomain {
 
   void Begin(const Instruction& instruction) override { kernels_.Begin(instruction); }
   ArrayPtr Map(const ScalarOp& op, std::span<const ArrayPtr> operands) override;
-  ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) override;
+  ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) override;
   ArrayPtr FoldRuns(Opcode opcode, const ArrayPtr& initial, const ArrayPtr& terms, const Runs& runs) override;
   ArrayPtr FoldRows(Opcode opcode, const ArrayPtr& initial, const ArrayPtr& rows) override;
   ArrayPtr MatMul(const MatMulProblem& problem, const ArrayPtr& lhs, const ArrayPtr& rhs) override;

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
-#include <map>
+#include <numeric>
 
 #include "conformance/judge/contract/op_rules.h"
 #include "conformance/judge/sample/kernels.h"
@@ -23,99 +23,147 @@ bool SomeOrderLeavesRange(Opcode opcode, const Literal& terms, int64_t begin, in
   return most > FormatOf(terms.type()).max() || least < FormatOf(terms.type()).min_normal();
 }
 
-// Of the finite terms.
-struct TermSizes {
-  int64_t nonzero = 0;
-  double total = 0;
-  double scale = 1;  // about its inverse
-  double norm = 0;
+constexpr int64_t kColumns = 32;
+using Columns = std::array<double, kColumns>;
+
+// How to sum a row, whose first term may be an initial value.
+struct SumPlan {
+  std::vector<Dims> schedule;
+  int64_t length;
+  int64_t chunk;  // so many neighbours count as one term of the schedule
+  int64_t run;    // the groups' sums too are added in runs of this many
+  FloatGrid grid;
+  double flush_below;
+  bool measures_steps;
+  bool measures_terms;
 };
 
-TermSizes SizesOfTerms(const double* terms, int64_t count, bool with_norm) {
-  const auto size_of = [=](int64_t i) { return std::abs(terms[i]) < HUGE_VAL ? std::abs(terms[i]) : 0; };
-  TermSizes sizes{0, SumOfLanes(count, size_of)};
-  sizes.scale = 1 / std::clamp(sizes.total, DBL_MIN, DBL_MAX / 4);
-  if (!with_norm) return sizes;
-  const auto square = [=, scale = sizes.scale](int64_t i) {
-    return size_of(i) * scale * (size_of(i) * scale);
-  };
-  sizes.nonzero = CountWhere(terms, count, [](double term) { return term != 0; });
-  sizes.norm = std::sqrt(SumOfLanes(count, square)) / sizes.scale;
-  return sizes;
-}
+// What the noise of sums is made from. The sizes are of the finite terms.
+struct SumFigures {
+  Columns size{};
+  Columns scale{};     // about its inverse, which keeps the next two in range
+  Columns squares{};   // of the terms
+  Columns spacings{};  // the squares of those at which a step was inexact
+  Columns nonzero{};
+  Columns lost{};  // in the last step
+};
 
-// A sum in the order of a schedule. Each step rounds to nearest, and the noise that would have moved those
-// roundings is added at the end, so that a step waits for no more than an addition.
-template <typename Number, typename Round>
-class OrderedSum {
+// One sum, or one for each column, in the order of a schedule. Each step rounds to nearest, and the noise
+// that would have moved those roundings is left to the end, so that a step waits for no more than an
+// addition. A single sum spreads its figures over the columns as it goes, so that those too run on vectors.
+template <typename Number, int64_t kSums, typename Round>
+class OrderedSums {
  public:
-  // `chunk` neighbours count as one term of the schedule, and the groups' sums too are added in runs. The
-  // spacings are measured if they have a scale.
-  OrderedSum(std::span<const double> terms, int64_t chunk, int64_t run, Round round, FloatGrid grid,
-             double scale)  // NOLINT(*-member-init)
-      : terms_(terms), chunk_(chunk), run_(run), round_(round), grid_(grid), scale_(scale) {}
+  using Numbers = std::array<Number, kSums>;
 
-  Number Of(std::span<const Dims> schedule) {
-    if (schedule.size() == 1) return Of(schedule[0]);
-    Number total = -0.0;
-    const int64_t step = std::ssize(schedule) > run_ ? run_ : 1;
+  // Both have a row of kSums for each term. `initial` may be empty.
+  OrderedSums(const SumPlan& plan, std::span<const Number> initial, std::span<const Number> terms,
+              Round round)
+      : plan_(plan), initial_(initial), terms_(terms), round_(round) {
+    const auto size_of = [](double term, int64_t /*column*/) {
+      return std::abs(term) < HUGE_VAL ? std::abs(term) : 0;
+    };
+    figures.size = SumOverTerms(size_of);
+    for (int64_t j = 0; j < kColumns; ++j)
+      figures.scale[j] = 1 / std::clamp(figures.size[j], DBL_MIN, DBL_MAX / 4);
+    if (plan.measures_terms) {
+      figures.nonzero = SumOverTerms([](double term, int64_t /*column*/) { return term != 0 ? 1.0 : 0; });
+      figures.squares = SumOverTerms([=, scale = figures.scale](double term, int64_t j) {
+        return size_of(term, j) * scale[j] * (size_of(term, j) * scale[j]);
+      });
+    }
+    sums = Of(plan.schedule);
+    if (kSums > 1) return;
+    const int64_t last = (filled_ + kColumns - 1) % kColumns;
+    std::fill(addends_.begin() + filled_, addends_.end(), 0);
+    if (filled_ > 0) MeasureSteps();
+    figures.lost[0] = figures.lost[last];
+    figures.spacings = Joined(figures.spacings);
+  }
+
+  Numbers sums;
+  SumFigures figures;
+
+ private:
+  static Columns Joined(Columns columns) {
+    if (kSums == 1) columns.fill(std::reduce(columns.begin(), columns.end()));
+    return columns;
+  }
+
+  template <typename Function>
+  Columns SumOverTerms(const Function& function) const {
+    return Joined(Vectorised([&] {
+      Columns totals{};
+      for (std::span<const Number> rest : {initial_, terms_}) {
+        for (; rest.size() >= kColumns; rest = rest.subspan(kColumns)) {
+#pragma omp simd
+          for (int64_t j = 0; j < kColumns; ++j) totals[j] += function(rest[j], j);
+        }
+        for (int64_t j = 0; kSums == 1 && j < std::ssize(rest); ++j) totals[j] += function(rest[j], j);
+      }
+      return totals;
+    }));
+  }
+
+  Numbers Of(std::span<const Dims> schedule) {
+    Numbers total;
+    total.fill(-0.0);
+    if (schedule.size() == 1) return Vectorised([&] { return OfGroup(schedule[0], total); });
+    const int64_t step = std::ssize(schedule) > plan_.run ? plan_.run : 1;
     for (int64_t first = 0; first < std::ssize(schedule); first += step) {
-      const Number part = Of(schedule.subspan(first, std::min(step, std::ssize(schedule) - first)));
-      total = Plus(total, part, count_);
+      const Numbers part = Of(schedule.subspan(first, std::min(step, std::ssize(schedule) - first)));
+      Add(total, part.data(), filled_);
     }
     return total;
   }
 
-  Number LostInLast() const { return LostIn(steps_[count_ - 1], round_); }
-
-  // The sum of the scaled squares of the spacings at which a step was inexact.
-  double Spacings(int64_t count) const {
-    return earlier_ + SumOfLanes(scale_ != 0 ? count : 0, [steps = steps_.data(), round = round_,
-                                                           grid = grid_, scale = scale_](int64_t i) {
-             const double spacing = grid.Spacing(round(steps[i][0] + steps[i][1])) * scale;
-             return static_cast<double>(LostIn(steps[i], round)) != 0 ? spacing * spacing : 0;
-           });
-  }
-  double Spacings() const { return Spacings(count_); }
-
- private:
-  using Step = std::array<Number, 2>;
-
-  Number Of(const Dims& group) {
-    int64_t count = count_;
-    Number sum = -0.0;
-    for (const int64_t term : group) {
-      sum = Plus(sum, static_cast<Number>(terms_[term * chunk_]), count);
-      for (int64_t i = 1; i < chunk_ && term * chunk_ + i < std::ssize(terms_); ++i)
-        sum = Plus(sum, static_cast<Number>(terms_[term * chunk_ + i]), count);
+  Numbers OfGroup(const Dims& group, Numbers total) {
+    const int64_t starts = std::ssize(initial_) / kSums;
+    int64_t filled = filled_;
+    for (const int64_t chunk : group) {
+      for (int64_t t = chunk * plan_.chunk, end = std::min(t + plan_.chunk, plan_.length); t < end; ++t)
+        Add(total, t < starts ? initial_.data() : &terms_[(t - starts) * kSums], filled);
     }
-    count_ = count;
-    return sum;
+    filled_ = filled;
+    return total;
   }
 
-  Number Plus(Number a, Number b, int64_t& count) {
-    if (count == std::ssize(steps_)) [[unlikely]]
-      earlier_ = Spacings(std::exchange(count, 0));
-    steps_[count++] = {a, b};
-    return round_(a + b);
+  void Add(Numbers& total, const Number* values, int64_t& filled) {
+    const auto least = static_cast<Number>(plan_.flush_below);
+    const auto add = [&, first = kSums > 1 ? 0 : filled](const auto& flushed) {
+      for (int64_t j = 0; j < kSums; ++j) {
+        const Number addend = flushed(values[j]);
+        partial_[first + j] = total[j];
+        addends_[first + j] = addend;
+        total[j] = round_(flushed(total[j] + addend));
+      }
+    };
+    least > 0 ? add([least](Number x) { return std::abs(x) < least ? x * 0 : x; }) : add(std::identity());
+    filled = (filled + kSums) % kColumns;
+    if (filled == 0) MeasureSteps();
   }
 
-  static Number LostIn(const Step& step, Round round) {
-    const Number a = step[0];
-    const Number b = step[1];
-    const Number from_b = (a + b) - a;
-    return (a - ((a + b) - from_b)) + (b - from_b) + ((a + b) - round(a + b));
+  void MeasureSteps() {
+    if (!plan_.measures_steps) return;
+#pragma omp simd
+    for (int64_t j = 0; j < kColumns; ++j) {
+      const Number sum = partial_[j] + addends_[j];
+      const double lost = ResidualOfSum(partial_[j], addends_[j]) + (sum - round_(sum));
+      const double spacing = grid_.Spacing(round_(sum)) * figures.scale[j];
+      figures.lost[j] = lost;
+      figures.spacings[j] += lost != 0 ? spacing * spacing : 0;
+    }
   }
 
-  std::span<const double> terms_;
-  int64_t chunk_;
-  int64_t run_;
+  const SumPlan& plan_;
+  FloatGrid grid_ = plan_.grid;
+  std::span<const Number> initial_;
+  std::span<const Number> terms_;
   Round round_;
-  FloatGrid grid_;
-  double scale_;
-  std::array<Step, 1024> steps_;  // the operands of the latest additions
-  int64_t count_ = 0;
-  double earlier_ = 0;  // the spacings of those before
+  // The operands of the latest additions.
+  std::array<Number, kColumns> partial_{};
+  std::array<Number, kColumns> addends_{};
+  int64_t filled_ = 0;
 };
 
 void WriteWide(Literal& literal, int64_t index, Wide value) {
@@ -125,97 +173,94 @@ void WriteWide(Literal& literal, int64_t index, Wide value) {
 
 }  // namespace
 
-Literal SampleKernels::SumReals(const Literal& terms, const Dims& offsets, const Literal* initial) {
-  Literal result(initial != nullptr ? initial->type() : terms.type(), {std::ssize(offsets) - 1});
+Literal SampleKernels::SumReals(const Literal& terms, int64_t length, const Literal* initial) {
+  const int64_t count = terms.size() / length;
+  Literal result(initial != nullptr ? initial->type() : terms.type(), {count});
   const FloatFormat& format = FormatOf(result.type());
   const double max = format.max();
   const std::array streams{NewStream(), NewStream()};
-  const uint64_t order_seed = random_.Bits();
   const NoisyRounding rounding = RoundingTo(format);
-  const auto emulated = [rounding, max, overflow = RoundTo(format, HUGE_VAL)](double sum) {
-    const double rounded = rounding.grid.Nearest(rounding.Flushed(sum));
+  const auto emulated = [grid = rounding.grid, max, overflow = RoundTo(format, HUGE_VAL)](double sum) {
+    const double rounded = grid.Nearest(sum);
     return std::abs(rounded) > max ? std::copysign(overflow, rounded) : rounded;
   };
   const double noise = style_.is_calibrated ? 0 : style_.noise;
   const int64_t starts = initial != nullptr ? 1 : 0;
-  const auto length_of = [&](int64_t run) { return starts + offsets[run + 1] - offsets[run]; };
-  const auto chunk_of = [&](int64_t length) -> int64_t {
-    return length > 1 << 16 && sequential_run_ >= 32 ? 16 : 1;
+  // A long row is shuffled in stretches, which are read from memory in order.
+  const int64_t chunk =
+      length >= 1 << 16 && sequential_run_ >= 32 ? std::min(length >> 12, sequential_run_ / 2) : 1;
+  const SumPlan plan{.schedule = Schedule((starts + length - 1) / chunk + 1, random_.Bits(), chunk),
+                     .length = starts + length,
+                     .chunk = chunk,
+                     .run = sequential_run_,
+                     .grid = rounding.grid,
+                     .flush_below = rounding.flush_below(),
+                     .measures_steps = noise != 0,
+                     .measures_terms = style_.noisy_sums};
+  const auto with_noise = [&](double sum, int64_t row, const SumFigures& of, int64_t j) {
+    if (of.size[j] > max) met_elusive_step_ = true;
+    if (!(of.spacings[j] > 0) && !plan.measures_terms) return sum;
+    const double moved =
+        sum + (of.lost[j] + noise / 2 * std::sqrt(of.spacings[j]) / of.scale[j] * DrawAt(streams[0], row));
+    if (of.spacings[j] > 0 && std::isfinite(moved)) sum = emulated(rounding.Flushed(moved));
+    if (!IsNoisySum(static_cast<int64_t>(of.nonzero[j])) || !std::isfinite(sum)) return sum;
+    return sum +
+           format.unit_roundoff() * std::sqrt(of.squares[j]) / of.scale[j] * noise * DrawAt(streams[1], row);
   };
-  std::map<int64_t, std::vector<Dims>> schedules;
-  for (int64_t run = 0; run < result.size(); ++run) {
-    const int64_t length = length_of(run);
-    if (!schedules.contains(length))
-      schedules[length] = Schedule((length - 1) / chunk_of(length) + 1, order_seed, chunk_of(length));
-  }
-  ParallelFor(result.size(), 1 + 16384 * result.size() / (terms.size() + 1), [&](int64_t begin, int64_t end) {
-    std::vector<double> totals;
-    Literal loaded;
-    int64_t loaded_from = 0;
-    for (int64_t run = begin; run < end; ++run) {
-      const int64_t length = length_of(run);
-      const std::vector<Dims>& schedule = schedules.at(length);
-      // Short sums are loaded many at once. The initial value goes before the terms, over one that is done
-      // with.
-      if (offsets[run + 1] >= loaded_from + loaded.size()) {
-        loaded_from = offsets[run];
-        const int64_t count = std::min(std::max(length, 4 * kBlockLength), offsets[end] - loaded_from);
-        if (loaded.size() != count + 1) loaded = Literal::Uninitialized(Type::kF64, {count + 1});
-        double* const values = loaded.mutable_data<double>().data() + 1;
-        LoadBlock(terms, loaded_from, count, values);
-        if (style_.flushes) ForEachLane(count, [=](int64_t i) { values[i] = rounding.Flushed(values[i]); });
-      }
-      double* const values = &loaded.mutable_data<double>()[offsets[run] - loaded_from + 1 - starts];
-      if (initial != nullptr) values[0] = rounding.Flushed(initial->real(run));
-      const TermSizes sizes = SizesOfTerms(values, length, style_.noisy_sums);
-      if (sizes.total > max) met_elusive_step_ = true;
-      const auto sum_in = [&]<typename Number, typename Round>(Number, Round round) {
-        OrderedSum<Number, Round> sum({values, static_cast<size_t>(length)}, chunk_of(length),
-                                      sequential_run_, round, rounding.grid, noise != 0 ? sizes.scale : 0);
-        const double total = sum.Of(schedule);
-        const double spacings = noise != 0 ? sum.Spacings() : 0;
-        if (!(spacings > 0)) return total;
-        const double moved = total + (sum.LostInLast() + noise / 2 * std::sqrt(spacings) / sizes.scale *
-                                                             DrawAt(streams[0], run));
-        return std::isfinite(moved) ? emulated(moved) : total;
-      };
-      const bool is_native = !style_.flushes || sizes.total > 0x1p40 * format.min_normal();
-      double total = is_native && format == kF32Format   ? sum_in(float{}, std::identity())
-                     : is_native && format == kF64Format ? sum_in(double{}, std::identity())
-                                                         : sum_in(double{}, emulated);
-      if (IsNoisySum(sizes.nonzero) && std::isfinite(total))
-        total += format.unit_roundoff() * sizes.norm * style_.noise * DrawAt(streams[1], run);
-      totals.push_back(total);
+  const Type working = format == kF32Format ? Type::kF32 : Type::kF64;
+  const Literal firsts = initial != nullptr ? ConvertFloats(*initial, working) : Literal();
+  // So many groups of `width` rows.
+  const auto sum_rows = [&]<typename Number, typename Round>(Number, Round round, auto width, int64_t first,
+                                                             int64_t groups) {
+    const Literal columns = ConvertFloats(
+        terms.TakeStrided({{groups, length, width}, {width * length, 1, length}, first * length}), working);
+    for (int64_t row = first; row < first + groups * width; row += width) {
+      const OrderedSums<Number, width, Round> ordered(
+          plan, firsts.data<Number>().subspan(starts * row, starts * width),
+          columns.data<Number>().subspan((row - first) * length, width * length), round);
+      std::array<double, width> totals{};
+      for (int64_t j = 0; j < width; ++j)
+        totals[j] = with_noise(ordered.sums[j], row + j, ordered.figures, j);
+      StoreBlock(totals.data(), row, width, result);
     }
-    StoreBlock(totals.data(), begin, end - begin, result);
-  });
+  };
+  const auto sum_all = [&](auto width, int64_t first, int64_t groups) {
+    const int64_t at_once = 1 + 16384 / (width * length);
+    ParallelFor(groups, at_once, [&](int64_t begin, int64_t end) {
+      for (int64_t group = begin; group < end; group += at_once) {
+        const auto [row, some] = std::pair(first + group * width, std::min(at_once, end - group));
+        format == kF32Format   ? sum_rows(float{}, std::identity(), width, row, some)
+        : format == kF64Format ? sum_rows(double{}, std::identity(), width, row, some)
+                               : sum_rows(double{}, emulated, width, row, some);
+      }
+    });
+  };
+  sum_all(std::integral_constant<int64_t, kColumns>(), 0, count / kColumns);
+  sum_all(std::integral_constant<int64_t, 1>(), count - count % kColumns, count % kColumns);
   return Finished(std::move(result));
 }
 
-Literal SampleKernels::Fold(Opcode opcode, const Literal& terms, const Dims& offsets) {
-  if (opcode == Opcode::kAdd && !IsComplex(terms.type())) return SumReals(terms, offsets);
+Literal SampleKernels::Fold(Opcode opcode, const Literal& terms, int64_t length) {
+  if (opcode == Opcode::kAdd && !IsComplex(terms.type())) return SumReals(terms, length);
   const Literal inputs = Flushed(terms);
   const FloatFormat& format = FormatOf(terms.type());
   const bool complex = IsComplex(terms.type());
   const auto combine = [&](Wide a, Wide b) {
     return RoundedParts(terms.type(), opcode == Opcode::kAdd ? a + b : Times(a, b));
   };
-  Literal result(terms.type(), {std::ssize(offsets) - 1});
-  std::vector<Dims> schedule;
-  for (int64_t run = 0, scheduled = 0; run < result.size(); ++run) {
-    const int64_t length = offsets[run + 1] - offsets[run];
-    if (std::exchange(scheduled, length) != length) schedule = Schedule(length, random_.Bits());
+  Literal result(terms.type(), {terms.size() / length});
+  const std::vector<Dims> schedule = Schedule(length, random_.Bits());
+  for (int64_t run = 0, first = 0; run < result.size(); ++run, first += length) {
     std::optional<Wide> total;
     for (const Dims& group : schedule) {
-      Wide partial = WideAt(inputs, offsets[run] + group[0]);
-      for (size_t i = 1; i < group.size(); ++i)
-        partial = combine(partial, WideAt(inputs, offsets[run] + group[i]));
+      Wide partial = WideAt(inputs, first + group[0]);
+      for (size_t i = 1; i < group.size(); ++i) partial = combine(partial, WideAt(inputs, first + group[i]));
       total = total ? combine(*total, partial) : partial;
     }
-    if (SomeOrderLeavesRange(opcode, inputs, offsets[run], offsets[run + 1])) met_elusive_step_ = true;
+    if (SomeOrderLeavesRange(opcode, inputs, first, first + length)) met_elusive_step_ = true;
     if (opcode == Opcode::kAdd && IsNoisySum(length)) {
       long double squares = 0;
-      for (int64_t i = offsets[run]; i < offsets[run + 1]; ++i) squares += std::norm(WideAt(inputs, i));
+      for (int64_t i = first; i < first + length; ++i) squares += std::norm(WideAt(inputs, i));
       const long double reach = format.unit_roundoff() * std::sqrt(squares);
       total = Wide(Jittered(total->real(), reach), complex ? Jittered(total->imag(), reach) : 0);
     }

@@ -183,11 +183,10 @@ ArrayPtr TaggedDomain::Map(const ScalarOp& op, std::span<const ArrayPtr> operand
   return Tagged({op.opcode, operands}, values_.Map(op, inputs), std::move(tags));
 }
 
-ArrayPtr TaggedDomain::Fold(Opcode opcode, const ArrayPtr& terms, const Dims& offsets) {
-  return Tagged({opcode}, values_.Fold(opcode, AsTagged(terms).values, offsets),
-                TagEach(std::ssize(offsets) - 1, [&](int64_t i) {
-                  return GreatestTag(terms, offsets[i], offsets[i + 1] - offsets[i]);
-                }));
+ArrayPtr TaggedDomain::Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) {
+  return Tagged(
+      {opcode}, values_.Fold(opcode, AsTagged(terms).values, length),
+      TagEach(terms->size() / length, [&](int64_t i) { return GreatestTag(terms, i * length, length); }));
 }
 
 ArrayPtr TaggedDomain::FoldRuns(Opcode opcode, const ArrayPtr& initial, const ArrayPtr& terms,

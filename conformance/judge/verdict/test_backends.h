@@ -130,12 +130,12 @@ class LoopBackend final : public Backend, Kernels {
     return result;
   }
 
-  Literal Fold(Opcode opcode, const Literal& terms, const Dims& offsets) override {
-    if (opcode != Opcode::kAdd) return cpu::Fold(opcode, terms, offsets);
+  Literal Fold(Opcode opcode, const Literal& terms, int64_t length) override {
+    if (opcode != Opcode::kAdd) return cpu::Fold(opcode, terms, length);
     const std::vector<double> values = terms.ToDoubles();
-    Literal sums(terms.type(), {std::ssize(offsets) - 1});
+    Literal sums(terms.type(), {terms.size() / length});
     for (int64_t i = 0; i < sums.size(); ++i)
-      sums.set_real(i, Sum({values.begin() + offsets[i], values.begin() + offsets[i + 1]}, false,
+      sums.set_real(i, Sum({values.begin() + i * length, values.begin() + (i + 1) * length}, false,
                            options_.sequential_run.reduce));
     return sums;
   }
@@ -158,18 +158,18 @@ class StepByStepKernels final : public Kernels {
   // With a contract, each real function also errs by most of its budget, and sums keep its sequential run.
   explicit StepByStepKernels(const Contract* contract = nullptr) : contract_(contract) {}
 
-  Literal Fold(Opcode opcode, const Literal& terms, const Dims& offsets) override {
-    if (opcode != Opcode::kAdd || IsComplex(terms.type())) return cpu::Fold(opcode, terms, offsets);
-    Literal sums(terms.type(), {std::ssize(offsets) - 1});
+  Literal Fold(Opcode opcode, const Literal& terms, int64_t length) override {
+    if (opcode != Opcode::kAdd || IsComplex(terms.type())) return cpu::Fold(opcode, terms, length);
+    Literal sums(terms.type(), {terms.size() / length});
     Literal part(terms.type(), {1});
     const int64_t run =
         std::min(contract_ != nullptr ? contract_->sequential_run.reduce : INT64_MAX, terms.size());
     for (int64_t i = 0; i < sums.size(); ++i) {
-      for (int64_t first = offsets[i]; first < offsets[i + 1]; first += run) {
+      for (int64_t first = i * length; first < (i + 1) * length; first += run) {
         part.set_real(0, terms.real(first));
-        for (int64_t t = first + 1; t < std::min(first + run, offsets[i + 1]); ++t)
+        for (int64_t t = first + 1; t < std::min(first + run, (i + 1) * length); ++t)
           part.set_real(0, part.real(0) + terms.real(t));
-        sums.set_real(i, first == offsets[i] ? part.real(0) : sums.real(i) + part.real(0));
+        sums.set_real(i, first == i * length ? part.real(0) : sums.real(i) + part.real(0));
       }
     }
     return sums;
