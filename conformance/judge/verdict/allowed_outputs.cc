@@ -53,6 +53,10 @@ AllowedOutputs::AllowedOutputs(Module module, const std::vector<Literal>& argume
       limits_(limits) {
   if (plan_.samples < kMostSamples && !plan_.met_open_result)
     FoldCostlyIntegers(rewritten_, arguments_, plan_.of_samples);
+  for (size_t o = 0; const Shape& shape : module_.entry->Signature().ResultArrays()) {
+    if (HoldsLogits(module_, shape)) logits_.emplace(o, shape);
+    ++o;
+  }
   if (!plan_.may_pool || !SetLimitsFromPart()) SetLimitsFromWhole();
   if (ElementsOf(reference_) > kMostElementsOfWholeRuns) FreeSpareBuffers();
 }
@@ -80,10 +84,7 @@ std::vector<OutputEvidence> AllowedOutputs::Begin(const Reference& sampled,
 
 void AllowedOutputs::SetLimitsFromWhole() {
   std::vector<Strided> places;
-  for (const Shape& shape : module_.entry->Signature().ResultArrays()) {
-    if (HoldsLogits(module_, shape)) logits_.emplace(places.size(), shape);
-    places.push_back(Strided::Dense(shape.dims));
-  }
+  for (const Literal& output : reference_.wide) places.push_back(Strided::Dense(output.dims()));
   std::vector<OutputEvidence> evidence = Begin(reference_, places);
   if (plan_.proves_bound) Prove(evidence);
   if (NeedsSamples(evidence)) RunSamples(evidence, reference_);
@@ -99,8 +100,7 @@ void AllowedOutputs::SetLimitsFromWhole() {
 }
 
 bool AllowedOutputs::SetLimitsFromPart() {
-  const auto holds_logits = [&](const Shape& shape) { return HoldsLogits(module_, shape); };
-  if (std::ranges::any_of(module_.entry->Signature().ResultArrays(), holds_logits) ||
+  if (!logits_.empty() ||
       std::ranges::any_of(reference_.result.uncertified, [](const auto& each) { return !each.empty(); }))
     return false;
   std::optional<Part> part = PartOf(rewritten_);
@@ -114,7 +114,7 @@ bool AllowedOutputs::SetLimitsFromPart() {
 }
 
 bool AllowedOutputs::SetPooledLimits() {
-  auto& [of_part, places, sets, limits, pooled_elements] = *part_;
+  auto& [of_part, places, sets, limits] = *part_;
   std::vector<OutputEvidence> evidence = Begin(of_part, places);
   if (AnyPathHas(evidence, &OutputPath::chooses)) return false;
   RunSamples(evidence, of_part);
@@ -132,13 +132,19 @@ bool AllowedOutputs::SetPooledLimits() {
       each.runs.Add(pooled->errors);
       each.margins.pooled = pooled->factors;
       sets_.emplace_back(whole, OutputPath{});
-      pooled_elements += whole.size();
     } else {
       sets_.push_back(std::move(sets[o]));
     }
     AddLimits(std::move(each));
   }
   return true;
+}
+
+int64_t AllowedOutputs::pooled_elements() const {
+  int64_t count = 0;
+  for (size_t o = 0; part_ && o < outputs_.size(); ++o)
+    count += part_->limits.contains(o) ? reference_.wide[o].size() : 0;
+  return count;
 }
 
 bool AllowedOutputs::HoldsInPart(const std::vector<Literal>& answers) const {

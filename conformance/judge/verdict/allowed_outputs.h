@@ -47,7 +47,7 @@ class AllowedOutputs {
   // Whether summing early has loosened a limit.
   bool has_loose_sums() const { return std::ranges::any_of(outputs_, &OutputLimits::has_loose_sums); }
   // Of the outputs that the samples saw only a part of. If there are any, only a pass means anything.
-  int64_t pooled_elements() const { return part_ ? part_->pooled_elements : 0; }
+  int64_t pooled_elements() const;
   // Whether the elements of that part are within their own limits, which may be tighter than the pooled ones.
   bool HoldsInPart(const std::vector<Literal>& answers) const;
 
@@ -68,7 +68,6 @@ class AllowedOutputs {
     std::vector<Strided> places;
     std::vector<AnswerSets> sets;
     std::map<size_t, OutputLimits> limits;  // of the outputs that are cut
-    int64_t pooled_elements = 0;
   };
 
   // Forgets any earlier samples. Those to come have these places of each output, as the reference has.

@@ -70,18 +70,36 @@ class Pools {
     }
   }
 
+  // A part has some elements of every column, or else of every row. Each of those is fitted to its own.
+  void FitLines(const Dims& elements, const PackedErrors& own, bool of_rows) {
+    std::vector<double>& gains = of_rows ? row_gains_ : column_gains_;
+    if (elements.size() < kFewestForRms * gains.size()) return;
+    std::vector<Totals<2>> squares(gains.size());
+    for (size_t i = 0; i < elements.size(); ++i) {
+      const std::array<long double, 2> errors{Unpacked(own[i]), ErrorOf(elements[i])};
+      squares[of_rows ? elements[i] / width_ : elements[i] % width_] +=
+          {{errors[0] * errors[0], errors[1] * errors[1]}};
+    }
+    for (size_t line = 0; line < gains.size(); ++line) {
+      const auto [measured, pooled] = squares[line].of;
+      if (pooled > 0) gains[line] = static_cast<double>(std::sqrt(measured / pooled));
+    }
+  }
+
   double ErrorOf(int64_t element) const {
-    return errors_[PoolOf(sizes_[element], ScaleOf(element))] * ScaleOf(element);
+    return errors_[PoolOf(sizes_[element], ScaleOf(element))] * ScaleOf(element) *
+           row_gains_[element / width_] * column_gains_[element % width_];
   }
 
   PackedErrors Errors(double weight) && {
     ForEachBlock(std::ssize(sizes_), [&](int64_t first, int64_t count) {
       for (int64_t at = first, run = 0; at < first + count; at += run) {
         run = std::min(first + count - at, width_ - at % width_);
-        ForEachLane(run, [weight, own = &sizes_[at], row = rows_[at / width_],
-                          columns = &columns_[at % width_], errors = errors_.data()](int64_t j) {
+        ForEachLane(run, [gain = weight * row_gains_[at / width_], gains = &column_gains_[at % width_],
+                          own = &sizes_[at], row = rows_[at / width_], columns = &columns_[at % width_],
+                          errors = errors_.data()](int64_t j) {
           const double scale = row * columns[j];
-          own[j] = Packed(weight * errors[PoolOf(own[j], scale)] * scale);
+          own[j] = Packed(gain * gains[j] * errors[PoolOf(own[j], scale)] * scale);
         });
       }
     });
@@ -96,6 +114,8 @@ class Pools {
   int64_t width_;
   std::vector<double> rows_;
   std::vector<double> columns_;
+  std::vector<double> row_gains_ = std::vector<double>(rows_.size(), 1);
+  std::vector<double> column_gains_ = std::vector<double>(width_, 1);
   std::vector<double> errors_ = std::vector<double>(2 * kPoolsOfOneSign);  // over the scale
 };
 
@@ -111,11 +131,12 @@ std::optional<PooledErrors> PoolErrors(const ExactOutput& whole, const Strided& 
   }
   long double squares = 0;
   for (int64_t i = 0; i < std::ssize(elements); ++i) {
-    if (!of_part.IsSummed(i) || of_part.sampled(i) == Sampled::kFewAnswers) return std::nullopt;
+    if (!of_part.IsSummed(i)) return std::nullopt;
     const long double error = Unpacked(of_part.worst()[i]);
     squares += error * error;
   }
   Pools pools(whole, elements, of_part);
+  pools.FitLines(elements, of_part.worst(), places.sizes.back() < whole.dims().back());
   // From each element's worst sample to the one sample that is worst for all.
   const auto weight =
       static_cast<double>(squares > 0 ? std::sqrt(of_part.groups().worst_squares() / squares) : 0);

@@ -86,6 +86,18 @@ TEST(PooledErrors, SeeAFaultOfAllTheElementsThatErrLessThanTheirLike) {
   EXPECT_EQ(shifted.Assess(answer).verdict, Verdict::kFail);
 }
 
+TEST(PooledErrors, HoldEachColumnToItsOwnErrors) {
+  LargeProgram shifted(R"(x = f32[4096,1024] parameter(0)
+      shift = f32[4096,1024] broadcast(f32[1024] parameter(1)), dimensions={1}
+      r = subtract(f32[4096,1024] add(f32[4096,1024] exponential(x), shift), shift))");
+  for (int64_t j = 0; j < kPooledWidth; ++j) shifted.arguments[1].set_real(j, j % 4 == 0 ? 0 : 4000);
+  Literal answer = shifted.Conforming();
+  const Result passed = shifted.Assess(answer);
+  EXPECT_TRUE(passed.verdict == Verdict::kPass && WasPooled(passed)) << passed.message;
+  answer.set_real(kUnsampledRow * kPooledWidth, answer.real(kUnsampledRow * kPooledWidth) * (1 + 0x1p-12));
+  EXPECT_EQ(shifted.Assess(answer).verdict, Verdict::kFail);
+}
+
 TEST(PooledErrors, HoldAnExactOutputToEveryBit) {
   const LargeProgram both(DotProgram(2048, 512, kPooledWidth) +
                           "\nr = tuple(product, f32[2048,512] negate(a))");
