@@ -10,6 +10,7 @@
 #include "interpreter/oracle/rounded_map.h"
 #include "interpreter/oracle/useful_bits.h"
 #include "interpreter/oracle/verified.h"
+#include "interpreter/walk/folds.h"
 
 namespace hloracle {
 namespace {
@@ -37,12 +38,15 @@ bool AllNarrow(const ScalarArguments& arguments, int64_t bits) {
 
 }  // namespace
 
+bool ExactDomain::looks_for_singular_ties() const {
+  return bits() >= std::min(kBitsBeforeSingularTie, options_.max_bits);
+}
+
 bool ExactDomain::LooksLikeTie(const ScalarOp& op, const ScalarArguments& arguments,
                                const Interval* result) const {
   if (!IsInexact(arguments.types[0])) return false;
   const bool step = IsStepFunction(op, arguments.types[0]);
-  const bool watched = step || op.opcode == Opcode::kRemainder ||
-                       bits() >= std::min(kBitsBeforeSingularTie, options_.max_bits);
+  const bool watched = step || op.opcode == Opcode::kRemainder || looks_for_singular_ties();
   const auto settled = [&](const Interval& part) {
     return step ? part.is_single() : IsNarrow(part, bits() / 4);
   };
@@ -74,7 +78,7 @@ void ExactDomain::Evaluate(const ScalarOp& op, const ScalarArguments& arguments,
   if (std::optional<Interval> value = fast ? TryFromOneEnd(op.opcode, arguments[0], bits()) : std::nullopt) {
     *result = *std::move(value);
   } else {
-    EvaluateScalar(op, arguments, fast ? UsefulBits(op.opcode, arguments, bits()) : bits(), result);
+    EvaluateScalar(op, arguments, bits(), result);
   }
   if (mpfr_flags_test(kRangeFlags) != 0) {
     // The far end of an interval that has grown wide says nothing of the value, and more bits may narrow it.
@@ -107,12 +111,17 @@ ArrayPtr ExactDomain::Map(const ScalarOp& op, std::span<const ArrayPtr> operands
     const Literal rounded = RoundedMap(op, *literals, options_, uncertified);
     if (uncertified == 0) return Load(rounded);
   }
-  return Named(op.result, MapElements(
-                              op.result, operands,
-                              [&](const ScalarArguments& arguments, Interval* result) {
-                                Evaluate(op, arguments, result);
-                              },
-                              /*may_use_up=*/op.instruction != nullptr));
+  const bool is_quick =
+      options_.fast_paths && IsFloat(op.result) && operands.size() == 2 && !looks_for_singular_ties();
+  const int width = PartCount(op.result);
+  const auto evaluate = [&](const ScalarArguments& arguments, Interval* result) {
+    if (is_quick && TryArithmetic(op.opcode, arguments[0], arguments[1], bits(), *result)) return;
+    std::array<Interval, 2> value;
+    Evaluate(op, arguments, value.data());
+    std::move(value.begin(), value.begin() + width, result);
+  };
+  return Named(op.result,
+               MapElements(op.result, operands, evaluate, /*may_use_up=*/op.instruction != nullptr));
 }
 
 ArrayPtr ExactDomain::Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) {
@@ -120,6 +129,13 @@ ArrayPtr ExactDomain::Fold(Opcode opcode, const ArrayPtr& terms, int64_t length)
   work_ += terms->size();
   CheckRoomFor(terms->size() / length);
   return Named(terms->type(), FoldIntervals(opcode, IntervalArray::Of(terms), length, bits()));
+}
+
+// The order makes no difference here, so the rows need no copy with the initial value in front.
+ArrayPtr ExactDomain::FoldRows(Opcode opcode, const ArrayPtr& initial, const ArrayPtr& rows) {
+  if (!ops::FoldRounds(opcode, rows->type()) || IsComplex(rows->type()))
+    return Domain::FoldRows(opcode, initial, rows);
+  return Map({opcode, rows->type()}, Value{initial, Fold(opcode, rows, rows->size() / initial->size())});
 }
 
 ArrayPtr ExactDomain::MatMul(const MatMulProblem& problem, const ArrayPtr& lhs, const ArrayPtr& rhs) {
@@ -162,7 +178,7 @@ Value ExactDomain::Compute(const CholeskyProblem& problem, const Value& operands
   std::vector<Interval> factor = CholeskyIntervals(order, IntervalArray::Of(a), bits());
   // A pivot that still straddles zero is taken as zero, so the matrix is not positive definite.
   for (Interval& part : factor) {
-    if (!part.is_anything() || bits() < std::min(kBitsBeforeSingularTie, options_.max_bits)) continue;
+    if (!part.is_anything() || !looks_for_singular_ties()) continue;
     met_tie_ = true;
     if (take_ties_) part = {{}, {}, Interval::kPlusNan, false, kMarkTainted};
   }

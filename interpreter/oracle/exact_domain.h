@@ -32,6 +32,7 @@ class ExactDomain final : public IntervalDomain {
   void Begin(const Instruction& instruction) override;
   ArrayPtr Map(const ScalarOp& op, std::span<const ArrayPtr> operands) override;
   ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) override;
+  ArrayPtr FoldRows(Opcode opcode, const ArrayPtr& initial, const ArrayPtr& rows) override;
   ArrayPtr MatMul(const MatMulProblem& problem, const ArrayPtr& lhs, const ArrayPtr& rhs) override;
   Value Call(const Routine& routine, const Value& operands) override {
     return std::visit([&](const auto& problem) { return Compute(problem, operands); }, routine);
@@ -49,6 +50,7 @@ class ExactDomain final : public IntervalDomain {
   Value Compute(const FftProblem& problem, const Value& operands);
   Value Compute(const Decomposition& problem, const Value& operands);
   void Evaluate(const ScalarOp& op, const ScalarArguments& arguments, Interval* result);
+  bool looks_for_singular_ties() const;
   bool LooksLikeTie(const ScalarOp& op, const ScalarArguments& arguments, const Interval* result) const;
   void TakeTie(const ScalarOp& op, const ScalarArguments& arguments, Interval* result) const;
   // Gives each new number its identity.

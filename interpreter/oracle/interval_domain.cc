@@ -223,7 +223,6 @@ std::vector<Interval> IntervalDomain::MapElements(Type result, std::span<const A
       spare == operands.end() ? fresh : static_cast<IntervalArray&>(**spare).mutable_parts();
   ParallelWithMpfr(size, 512, [&](int64_t begin, int64_t end) {
     std::array<std::array<Interval, 2>, 3> scratch;
-    std::array<Interval, 2> value;
     const int parts_of_result = PartCount(result);
     ScalarArguments arguments{.count = static_cast<int>(operands.size())};
     for (int i = 0; i < arguments.count; ++i) arguments.types[i] = operands[i]->type();
@@ -236,9 +235,7 @@ std::vector<Interval> IntervalDomain::MapElements(Type result, std::span<const A
             packed && width == 1 && element > begin && packed->bits(element) == packed->bits(element - 1);
         if (!repeats) arguments.parts[i] = operand.View(element * width, width, scratch[i].data());
       }
-      Interval* const place = &parts[element * parts_of_result];
-      evaluate(arguments, fresh.empty() ? value.data() : place);
-      if (fresh.empty()) std::move(value.begin(), value.begin() + parts_of_result, place);
+      evaluate(arguments, &parts[element * parts_of_result]);
     }
   });
   return std::move(parts);

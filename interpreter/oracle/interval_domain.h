@@ -30,7 +30,7 @@ class IntervalDomain : public Domain {
 
  protected:
   // Calls evaluate(arguments, result) for each element, on all cores. With `may_use_up`, the results take the
-  // place of an operand that nothing else holds.
+  // place of an operand that nothing else holds, so `result` may be one of the arguments.
   using ScalarFunction = std::function<void(const ScalarArguments&, Interval*)>;
   std::vector<Interval> MapElements(Type result, std::span<const ArrayPtr> operands,
                                     const ScalarFunction& evaluate, bool may_use_up = false) const;

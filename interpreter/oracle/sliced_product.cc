@@ -128,7 +128,9 @@ struct PanelledOperand {
   int64_t bits;
 
   // This keeps the product of two panels within some tens of megabytes.
-  int64_t panel_lines() const { return std::clamp<int64_t>(2048 * int64_t{width} / bits, 1, 128); }
+  int64_t panel_lines() const {
+    return array.packed() && bits <= 1024 ? 256 : std::clamp<int64_t>(2048 * int64_t{width} / bits, 1, 128);
+  }
   int64_t per_batch() const { return (lines.per_batch() + panel_lines() - 1) / panel_lines(); }
   int64_t count() const { return lines.problem.batch * per_batch(); }
   int64_t panel_size() const { return std::min(panel_lines(), lines.per_batch()) * lines.problem.k; }

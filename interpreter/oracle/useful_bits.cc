@@ -1,6 +1,7 @@
 #include "interpreter/oracle/useful_bits.h"
 
 #include <cmath>
+#include <tuple>
 
 #include "interpreter/numerics/table_exp.h"
 
@@ -8,6 +9,8 @@ namespace hloracle {
 namespace {
 
 constexpr int64_t kFewestUsefulBits = 128;
+// Of the 24 that BitsToHold adds.
+constexpr int64_t kSpentGuardBits = 8;
 
 bool HasRegularEnds(const Interval& x) { return x.is_finite() && x.lo.is_regular() && x.hi.is_regular(); }
 
@@ -85,21 +88,62 @@ Interval OddFunctionFrom(Opcode opcode, const Interval& x, const Big& width, int
   return {std::move(value.hi), std::move(value.lo), Interval::kFinite};
 }
 
+// No step on such a number leaves MPFR's range.
+bool IsOrdinary(const Interval& x) {
+  constexpr int64_t kFar = int64_t{1} << 32;
+  return HasRegularEnds(x) && x.lo.is_negative() == x.hi.is_negative() && std::abs(x.lo.exponent()) < kFar &&
+         std::abs(x.hi.exponent()) < kFar;
+}
+
+// The precision beyond which the result would be next to no narrower. An interval that is no point is at
+// least one unit in the last place of its ends wide.
+int64_t UsefulBits(bool adds, const Interval& a, const Interval& b, int64_t bits) {
+  const int64_t top = std::max(a.lo.exponent(), b.lo.exponent());
+  int64_t useful = bits;
+  for (const Interval* x : {&a, &b}) {
+    const int64_t below_top = adds ? top - x->lo.exponent() : 0;
+    if (!x->is_point)
+      useful = std::min(useful, PrecisionOfEnds(*x) + (below_top > kSpentGuardBits ? below_top : 0));
+  }
+  return std::max(useful, std::min(bits, kFewestUsefulBits));
+}
+
 }  // namespace
 
-// An interval that is no point is at least one unit in the last place of its ends wide.
-int64_t UsefulBits(Opcode opcode, const ScalarArguments& arguments, int64_t bits) {
-  const bool adds = opcode == Opcode::kAdd || opcode == Opcode::kSubtract;
-  const bool scales = opcode == Opcode::kMultiply || opcode == Opcode::kDivide;
-  if (bits <= kFewestUsefulBits || !(adds || scales) || !IsFloat(arguments.types[0]) ||
-      !HasRegularEnds(arguments[0]) || !HasRegularEnds(arguments[1])) {
-    return bits;
+bool TryArithmetic(Opcode opcode, const Interval& a, const Interval& b, int64_t bits, Interval& result) {
+  using enum Opcode;
+  const bool adds = opcode == kAdd || opcode == kSubtract;
+  const bool may_cancel = opcode != kMultiply && a.identity != 0 && a.identity / 2 == b.identity / 2;
+  if (!(adds || opcode == kMultiply || opcode == kDivide) || may_cancel || (a.is_point && b.is_point) ||
+      !IsOrdinary(a) || !IsOrdinary(b))
+    return false;
+  const BinaryMpfr function = opcode == kAdd        ? mpfr_add
+                              : adds                ? mpfr_sub
+                              : opcode == kMultiply ? mpfr_mul
+                                                    : mpfr_div;
+  const bool a_rises = adds || !b.lo.is_negative();
+  const bool b_rises = adds ? opcode == kAdd : a.lo.is_negative() == (opcode == kDivide);
+  const auto compute = [&](Big& low, Big& high) {
+    function(low.get(), (a_rises ? a.lo : a.hi).get(), (b_rises ? b.lo : b.hi).get(), MPFR_RNDD);
+    function(high.get(), (a_rises ? a.hi : a.lo).get(), (b_rises ? b.hi : b.lo).get(), MPFR_RNDU);
+  };
+  const int64_t useful = UsefulBits(adds, a, b, bits);
+  const auto fits = [&](const Big& end) { return mpfr_get_prec(end.get()) == useful; };
+  if (&a == &b || !fits(result.lo) || !fits(result.hi)) {
+    std::pair<Big, Big> ends(useful, useful);
+    compute(ends.first, ends.second);
+    std::tie(result.lo, result.hi) = std::move(ends);
+  } else if (&result == &a ? a_rises : b_rises) {
+    compute(result.lo, result.hi);
+  } else {  // Each end is written over the one that it is made from.
+    compute(result.hi, result.lo);
+    std::swap(result.lo, result.hi);
   }
-  const int64_t top = std::max(arguments[0].lo.exponent(), arguments[1].lo.exponent());
-  for (const Interval* x : {arguments.parts[0], arguments.parts[1]}) {
-    if (!x->is_point) bits = std::min(bits, PrecisionOfEnds(*x) + (adds ? top - x->lo.exponent() : 0));
-  }
-  return std::max(bits, kFewestUsefulBits);
+  result.marks = a.marks | b.marks;
+  result.members = Interval::kFinite;
+  result.is_point = false;
+  result.identity = 0;
+  return true;
 }
 
 std::optional<Interval> TryFromOneEnd(Opcode opcode, const Interval& x, int64_t bits) {

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "interpreter/oracle/scalar_ops.h"
+#include "interpreter/hlo/opcode.h"
+#include "interpreter/numerics/interval.h"
 
 namespace hloracle {
 
@@ -14,8 +15,10 @@ inline int64_t BitsToHold(int64_t known, int64_t bits) {
   return std::min(bits, (std::clamp<int64_t>(known, 64, bits + 64) + 24 + 63) / 64 * 64);
 }
 
-// The precision, at most `bits`, beyond which the op's result would be next to no narrower.
-int64_t UsefulBits(Opcode opcode, const ScalarArguments& arguments, int64_t bits);
+// A sum, difference, product or quotient of two different numbers that are well away from zero and infinity,
+// and not both points. False for anything else. `result` may be one of them, and its storage is then used
+// again.
+bool TryArithmetic(Opcode opcode, const Interval& a, const Interval& b, int64_t bits, Interval& result);
 
 // exp, tanh or erf of a narrow real interval, from one evaluation and a bound on its slope.
 std::optional<Interval> TryFromOneEnd(Opcode opcode, const Interval& x, int64_t bits);

@@ -10,6 +10,7 @@
 #include "interpreter/numerics/table_exp.h"
 #include "interpreter/oracle/native_product.h"
 #include "interpreter/oracle/products.h"
+#include "interpreter/oracle/scalar_ops.h"
 #include "interpreter/support/random.h"
 
 namespace hloracle {
@@ -86,20 +87,25 @@ TEST(UsefulBits, ProductsOfDoublesAtEveryEdgeOfATile) {
   }
 }
 
-TEST(UsefulBits, ArithmeticLosesNextToNothing) {
+TEST(UsefulBits, ArithmeticLosesNextToNothingWhereverItsResultGoes) {
   using enum Opcode;
   Random random(2);
-  for (int trial = 0; trial < 2000; ++trial) {
+  for (int trial = 0; trial < 6000; ++trial) {
     const ScalarOp op{std::array{kAdd, kSubtract, kMultiply, kDivide}[trial % 4], Type::kF32};
-    const Interval a = DrawNarrow(random, random.Between(-200, 200), random.Between(100, 400));
-    const Interval b = trial % 3 == 0 ? Interval::Of(random.Normal()) : DrawNarrow(random, 0, 300);
-    const ScalarArguments arguments{{&a, &b}, {Type::kF32, Type::kF32}, 2};
-    Interval fast;
+    const int64_t reach = random.Pick<int64_t>({2, 200});
+    // The first is as a product leaves it, with bits to spare.
+    std::array<Interval, 3> x{Add(DrawNarrow(random, random.Between(-reach, reach), random.Between(100, 400)),
+                                  Interval::Of(0.0), 512),
+                              random.Chance(0.3) ? Interval::Of(random.Normal())
+                                                 : DrawNarrow(random, 0, random.Pick<int64_t>({300, 600}))};
+    if (random.Chance(0.5)) std::swap(x[0], x[1]);
     Interval plain;
-    EvaluateScalar(op, arguments, UsefulBits(op.opcode, arguments, 2048), &fast);
-    EvaluateScalar(op, arguments, 2048, &plain);
+    EvaluateScalar(op, {{x.data(), &x[1]}, {Type::kF32, Type::kF32}, 2}, 2048, &plain);
+    Interval& fast = x[trial % 3];
+    ASSERT_TRUE(TryArithmetic(op.opcode, x[0], x[1], 2048, fast));
+    ExpectHolds(fast, plain);
     EXPECT_LT(mpfr_get_prec(fast.lo.get()), 1024);
-    EXPECT_LE(WidthOfEnds(fast), 5 * WidthOfEnds(plain)) << trial;
+    EXPECT_LE(WidthOfEnds(fast), 600 * WidthOfEnds(plain)) << trial;
   }
 }
 
