@@ -58,7 +58,10 @@ void Big::CopyFrom(const Big& other) {
 }
 
 Big& Big::operator=(const Big& other) {
-  if (this != &other) *this = Big(other);
+  if (this == &other) return *this;
+  if (other.limbs() != other.inline_.data()) return *this = Big(other);
+  Release();
+  CopyFrom(other);
   return *this;
 }
 

@@ -81,8 +81,9 @@ double FloatFormat::max() const { return Decode(*this, LargestBits(*this)); }
 double FloatFormat::min_positive() const { return std::ldexp(1.0, min_exponent - precision + 1); }
 
 long double FloatFormat::Spacing(long double value) const {
-  const int exponent = value == 0 ? min_exponent : std::clamp(std::ilogb(value), min_exponent, 16000);
-  return std::ldexp(1.0L, exponent - precision + 1);
+  const auto near = static_cast<double>(value);
+  const int exponent = value == 0 ? min_exponent : near == value ? std::ilogb(near) : std::ilogb(value);
+  return PowerOfTwo(std::clamp(exponent, min_exponent, 16000) - precision + 1);
 }
 
 bool FloatFormat::HoldsEveryValueOf(const FloatFormat& other) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 
 namespace hloracle {
@@ -15,6 +16,12 @@ enum class Specials : uint8_t {
   kPowersOfTwo,   // no sign, zero or fraction; all ones is NaN
   kUnsigned,      // no sign; all ones is NaN, which overflow and every number below zero give ("fnu")
 };
+
+// Without a call, within the range of a double.
+inline long double PowerOfTwo(int exponent) {
+  return std::abs(exponent) > 1022 ? std::ldexp(1.0L, exponent)
+                                   : std::bit_cast<double>(int64_t{1023 + exponent} << 52);
+}
 
 struct FloatFormat {
   int exponent_bits;

@@ -11,13 +11,15 @@ template <typename Round>
 Interval ImageUnder(const FloatFormat& format, const Interval& x, Round round) {
   if (x.is_finite() && x.is_point) return Interval::Of(round(x.lo));
   Interval image;
-  for (uint8_t member = 1; member <= Interval::kPlusNan; member *= 2) {
+  for (uint8_t member = 1; member <= Interval::kPlusNan && !x.is_finite(); member *= 2) {
     if (member != Interval::kFinite && x.has(member))
       image.Include(Interval::Of(round(Interval::Special(member).Middle())));
   }
   if (!x.has(Interval::kFinite)) return image;
   const double low = round(x.lo);
   const double high = round(x.hi);
+  if (x.is_finite() && std::isfinite(low) && std::isfinite(high) && low < high)
+    return Interval::Between(low, high);
   image.Include(Interval::Of(low));
   image.Include(Interval::Of(high));
   // Where an end is out of range, the members on the way to it reach the end of the range.

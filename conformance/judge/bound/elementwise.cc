@@ -20,11 +20,12 @@ class ElementRule {
  public:
   ElementRule(const Contract& contract, bool is_one_op, const ScalarOp& op, Type operand, bool squares)
       : contract_(contract),
-        is_one_op_(is_one_op),
         op_(op),
         operand_(operand),
         allowance_(AllowanceFor(contract, op, operand)),
-        squares_(squares) {}
+        squares_(squares),
+        signs_zero_(is_one_op && !IsComplex(op.result) && contract.BudgetOf(op.opcode, operand).signs_zero &&
+                    !(Picks(op.opcode) && contract.Allows(Quirk::kUnorderedZeros))) {}
 
   void Apply(const ScalarArguments& x, Interval* result) const {
     Bound(x, result);
@@ -169,7 +170,7 @@ class ElementRule {
   }
 
   long double ErrorAt(const Big& end, const Interval& whole, long double from_operands) const {
-    const long double size = SizeOf(Interval::Of(end));
+    const long double size = SizeOf(end);
     // However basic arithmetic is done, an exact zero stays one.
     if (end.is_infinite() || (RuleOf(op_.opcode).accuracy == OpRule::kBasic && SizeOf(whole) == 0 &&
                               from_operands == 0 && allowance_.absolute == 0))
@@ -181,14 +182,16 @@ class ElementRule {
            allowance_.absolute;
   }
 
-  void AddBudget(const ScalarArguments& x, int part, Interval& value) const {
+  // Empty if the op may err by its rounding alone.
+  Interval WithBudget(const ScalarArguments& x, int part, const Interval& value) const {
+    if (!value.has(Interval::kFinite)) return {};
     long double from_operands = 0;
     for (int i = 0; i < 2; ++i) {
       if (allowance_.operand_units[i] > 0)
         from_operands += allowance_.operand_units[i] * SizeOf(x.parts[i][part]);
     }
     if (allowance_.ulps <= 0.5 && allowance_.absolute == 0 && from_operands == 0 && !allowance_.tolerance)
-      return;
+      return {};
     Interval wider = Add(value.FinitePart(),
                          Interval::Between(Big::OfLong(-ErrorAt(value.lo, value, from_operands)),
                                            Big::OfLong(ErrorAt(value.hi, value, from_operands))),
@@ -201,7 +204,7 @@ class ElementRule {
       IncludeRounded(wider, format());
     }
     if (SizeOf(wider) > format().max()) IncludeRounded(wider, format());
-    value.Include(wider);
+    return wider;
   }
 
   void Widen(const ScalarArguments& x, int part, Interval& value) const {
@@ -221,18 +224,12 @@ class ElementRule {
       }
     }
     if (allowance_.may_flush_result && HasLoneSubnormal(value, format())) value.marks |= kMarkFlushed;
-    const Interval exact = value;
-    if (value.has(Interval::kFinite)) AddBudget(x, part, value);
-    if (allowance_.ulps > 0 && opcode != Opcode::kConvert) {
-      Interval rounded = exact;
-      IncludeRounded(rounded, format());
-      value.Include(rounded);
-    }
+    const Interval budgeted = WithBudget(x, part, value);
+    if (allowance_.ulps > 0 && opcode != Opcode::kConvert) IncludeRounded(value, format());
+    if (budgeted.members != 0) value.Include(budgeted);
     if (allowance_.may_flush_result && HasLoneSubnormal(value, format()))
       value.Include(Interval::Between(-0.0, 0.0));
-    const bool unordered_zeros = (Picks(opcode) && contract_.Allows(Quirk::kUnorderedZeros)) ||
-                                 !contract_.BudgetOf(opcode, operand_).signs_zero;
-    if (unordered_zeros || !is_one_op_ || IsComplex(op_.result)) IncludeBothZeros(value);
+    if (!signs_zero_) IncludeBothZeros(value);
     if (value.has(Interval::kNan)) value.members |= Interval::kNan;
   }
 
@@ -283,11 +280,11 @@ class ElementRule {
   }
 
   const Contract& contract_;
-  bool is_one_op_;
   const ScalarOp& op_;
   Type operand_;
   Allowance allowance_;
   bool squares_;
+  bool signs_zero_;
 };
 
 // The elements of a complex result that no formula makes finite: a product with an infinity or NaN, such a

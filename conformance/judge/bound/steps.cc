@@ -7,15 +7,18 @@
 
 namespace hloracle {
 
-long double SizeOf(const Interval& x) {
-  const Big size = x.Magnitude();
-  if (!size.is_regular()) return size.is_zero() ? 0 : HUGE_VALL;
+long double SizeOf(const Big& x) {
+  if (!x.is_regular()) return x.is_zero() ? 0 : HUGE_VALL;
   // The leading limb, rounded up, is far quicker than an exact conversion.
-  const auto* limbs = static_cast<const mp_limb_t*>(mpfr_custom_get_significand(size.get()));
-  const int64_t top = (mpfr_get_prec(size.get()) - 1) / 64;
-  const bool more = top > 0 && mpfr_min_prec(size.get()) > 64;
-  return std::ldexp(static_cast<long double>(limbs[top]) + (more ? 1 : 0),
-                    static_cast<int>(std::clamp<int64_t>(size.exponent(), -16000, 20000)) - 64);
+  const auto* limbs = static_cast<const mp_limb_t*>(mpfr_custom_get_significand(x.get()));
+  const int64_t top = (mpfr_get_prec(x.get()) - 1) / 64;
+  const bool more = std::any_of(limbs, limbs + top, [](mp_limb_t limb) { return limb != 0; });
+  return (static_cast<long double>(limbs[top]) + (more ? 1 : 0)) *
+         PowerOfTwo(static_cast<int>(std::clamp<int64_t>(x.exponent(), -16000, 16400)) - 64);
+}
+
+long double SizeOf(const Interval& x) {
+  return x.has(Interval::kFinite) ? std::max(SizeOf(x.lo), SizeOf(x.hi)) : 0;
 }
 
 void Spread(Interval& x, long double error) {

@@ -12,6 +12,7 @@ inline constexpr long double kBoundSafety = 1.01L;
 
 // An upper bound on the finite members' size.
 long double SizeOf(const Interval& x);
+long double SizeOf(const Big& x);
 // Moves both ends of the finite part outwards.
 void Spread(Interval& x, long double error);
 // What the members round to, up or down, in the type that this format is computed in.

@@ -53,7 +53,7 @@ void RunErrors::Add(PackedErrors& errors) {
   const auto is_large = [own = errors.data(), most = run.most_summed](int64_t i) -> uint64_t {
     return WithoutSign(own[i]) > most;
   };
-  const size_t count = SumOfLanes(std::ssize(errors), is_large);
+  const auto count = static_cast<size_t>(1.1 * (1 - kShareSummedEarly) * static_cast<double>(errors.size()));
   run.places.reserve(count);
   run.kept.reserve(count);
   for (int64_t first = 0; first < std::ssize(errors); first += 64) {
