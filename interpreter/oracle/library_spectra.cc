@@ -2,6 +2,7 @@
 
 #include <Eigen/Eigenvalues>
 #include <Eigen/SVD>
+#include <cfloat>
 
 namespace hloracle::dense {
 namespace {
@@ -13,7 +14,7 @@ Eigen::MatrixX<Scalar> ToEigen(const Matrix<long double>& a, long double scale) 
     if constexpr (Eigen::NumTraits<Scalar>::IsComplex) {
       return Scalar(static_cast<double>(a[j][i].re / scale), static_cast<double>(a[j][i].im / scale));
     } else {
-      return static_cast<double>(a[j][i].re / scale);
+      return static_cast<Scalar>(a[j][i].re / scale);
     }
   });
 }
@@ -36,9 +37,10 @@ Spectrum<long double> Hermitian(const Matrix<long double>& a, long double scale,
   return spectrum;
 }
 
+template <typename Scalar>
 Spectrum<long double> RealSingular(const Matrix<long double>& a, long double scale, bool vectors) {
-  const Eigen::BDCSVD<Eigen::MatrixXd> svd(ToEigen<double>(a, scale),
-                                           vectors ? Eigen::ComputeThinU | Eigen::ComputeThinV : 0);
+  const Eigen::BDCSVD<Eigen::MatrixX<Scalar>> svd(ToEigen<Scalar>(a, scale),
+                                                  vectors ? Eigen::ComputeThinU | Eigen::ComputeThinV : 0);
   Spectrum<long double> spectrum{FromEigen(svd.singularValues(), scale)[0]};
   if (!vectors) return spectrum;
   spectrum.left = FromEigen(svd.matrixU());
@@ -52,15 +54,15 @@ Spectrum<long double> RealSingular(const Matrix<long double>& a, long double sca
 
 }  // namespace
 
-Spectrum<long double> LibrarySpectrum(const Matrix<long double>& a, bool is_svd, bool vectors) {
+Spectrum<long double> LibrarySpectrum(const Matrix<long double>& a, bool is_svd, bool vectors, bool in_f64) {
   const long double norm = std::sqrt(Squares(a));
   const long double scale = norm > 0 ? std::ldexp(1.0L, std::ilogb(norm)) : 1;
-  const bool is_real = IsReal(a);
-  if (!is_svd)
-    return is_real ? Hermitian<double>(a, scale, vectors)
-                   : Hermitian<std::complex<double>>(a, scale, vectors);
-  // Eigen's complex SVD is left out, for the time that it takes to compile.
-  return is_real ? RealSingular(a, scale, vectors) : SingularSpectrum(a, false, 0x1p-60L);
+  if (IsReal(a) && is_svd)
+    return (in_f64 ? RealSingular<double> : RealSingular<long double>)(a, scale, vectors);
+  if (IsReal(a)) return (in_f64 ? Hermitian<double> : Hermitian<long double>)(a, scale, vectors);
+  // Eigen's other complex solvers are left out, for the time that they take to compile.
+  if (is_svd) return SingularSpectrum(a, false, LDBL_EPSILON);
+  return in_f64 ? Hermitian<std::complex<double>>(a, scale, vectors) : HermitianSpectrum(a, LDBL_EPSILON);
 }
 
 }  // namespace hloracle::dense

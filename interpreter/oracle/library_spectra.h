@@ -1,4 +1,4 @@
-// Spectra in f64, by Eigen: tens of times as quick as Jacobi's method, and with the same conventions.
+// Spectra by Eigen: tens of times as quick as Jacobi's method, and with the same conventions.
 #pragma once
 
 #include "interpreter/oracle/spectra.h"
@@ -9,6 +9,8 @@ namespace hloracle::dense {
 inline constexpr int64_t kLargestJacobiOrder = 32;
 
 // As HermitianSpectrum, or as SingularSpectrum that is not full. Without `vectors` it has only the values.
-Spectrum<long double> LibrarySpectrum(const Matrix<long double>& a, bool is_svd, bool vectors);
+// It is computed in f64, or else in long double.
+Spectrum<long double> LibrarySpectrum(const Matrix<long double>& a, bool is_svd, bool vectors,
+                                      bool in_f64 = true);
 
 }  // namespace hloracle::dense

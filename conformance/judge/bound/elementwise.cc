@@ -28,7 +28,7 @@ class ElementRule {
                     !(Picks(op.opcode) && contract.Allows(Quirk::kUnorderedZeros))) {}
 
   void Apply(const ScalarArguments& x, Interval* result) const {
-    Bound(x, result);
+    Enclose(x, result);
     if (op_.opcode == Opcode::kConvert && !IsInexact(operand_)) result->identity = x[0].identity;
     for (Interval& part : std::span(result, PartCount(op_.result))) {
       if (part.identity != 0 && !PassesOn(x)) part.identity = 0;
@@ -38,7 +38,7 @@ class ElementRule {
   }
 
  private:
-  void Bound(const ScalarArguments& x, Interval* result) const {
+  void Enclose(const ScalarArguments& x, Interval* result) const {
     if (MovesBits(op_.opcode)) return EvaluateScalar(op_, x, RangeDomain::kBits, result);
     if (op_.opcode == Opcode::kSelect) return Select(x, result);
     EvaluateWithFlushing(x, result);

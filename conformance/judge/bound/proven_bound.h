@@ -35,19 +35,27 @@ enum class Breach : uint8_t {
   kNotAChoice,  // within the range, but none of the answers that HLO leaves open
 };
 
+class Bound {
+ public:
+  virtual ~Bound() = default;
+  virtual AllowedSet At(size_t output, int64_t part) const = 0;
+  // For each output, an entry for each element.
+  virtual std::vector<std::vector<Breach>> Test(const std::vector<Literal>& outputs) const = 0;
+  // "[1.5, 1.75] or nan"
+  virtual std::string AllowedText(size_t output, int64_t element) const = 0;
+};
+
 // The module has its calls inlined and its level set, and `rewritten` is WithRewrites of it. The contract
 // must outlive this.
-class ProvenBound {
+class ProvenBound final : public Bound {
  public:
   ProvenBound(const Module& module, const Module& rewritten, const std::vector<Literal>& arguments,
               const Contract& contract, const Limits& limits);
-  ~ProvenBound();
+  ~ProvenBound() override;
 
-  AllowedSet At(size_t output, int64_t part) const;
-  // For each output, an entry for each element.
-  std::vector<std::vector<Breach>> Test(const std::vector<Literal>& outputs) const;
-  // "[1.5, 1.75] or nan"
-  std::string AllowedText(size_t output, int64_t element) const;
+  AllowedSet At(size_t output, int64_t part) const override;
+  std::vector<std::vector<Breach>> Test(const std::vector<Literal>& outputs) const override;
+  std::string AllowedText(size_t output, int64_t element) const override;
 
  private:
   struct Ranges;

@@ -265,9 +265,10 @@ class SampledDecomposition {
     const long double size = DisturbMatrix();
     const bool has_vectors = problem_.vectors != Decomposition::kNone && problem_.vectors_are_read;
     if (!is_svd) a_ = FromLowerTriangle(a_);
-    dense::Spectrum<long double> spectrum = IsLarge() ? LibrarySpectrum(a_, is_svd, has_vectors)
-                                            : is_svd  ? SingularSpectrum(a_, false, LDBL_EPSILON)
-                                                      : HermitianSpectrum(a_, LDBL_EPSILON);
+    dense::Spectrum<long double> spectrum = problem_.k() > dense::kLargestJacobiOrder
+                                                ? LibrarySpectrum(a_, is_svd, has_vectors, IsLarge())
+                                            : is_svd ? SingularSpectrum(a_, false, LDBL_EPSILON)
+                                                     : HermitianSpectrum(a_, LDBL_EPSILON);
     DisturbFactor(spectrum.values, size / 4, false);
     for (int64_t j = 0; j < problem_.k(); ++j) {
       const LongNumber phase = Phase(IsComplex(type_));

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "conformance/judge/bound/screened_bound.h"
 #include "conformance/judge/contract/rewrites.h"
 #include "conformance/judge/sample/fixed_integers.h"
 #include "conformance/judge/sample/part.h"
@@ -163,7 +164,9 @@ void AllowedOutputs::AddLimits(OutputEvidence evidence) {
 void AllowedOutputs::Prove(std::vector<OutputEvidence>& evidence) {
   const Stage stage("proving bounds");
   try {
-    bound_ = std::make_unique<ProvenBound>(module_, rewritten_, arguments_, contract_, limits_);
+    if (evidence.size() == 1)
+      bound_ = ScreenedBoundOf(rewritten_, arguments_, contract_, reference_.Output(0), limits_);
+    if (!bound_) bound_ = std::make_unique<ProvenBound>(module_, rewritten_, arguments_, contract_, limits_);
   } catch (const LimitError&) {
     return;  // The samples judge alone.
   } catch (const Unsupported&) {

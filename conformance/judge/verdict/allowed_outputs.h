@@ -41,7 +41,7 @@ class AllowedOutputs {
   const Reference& reference() const { return reference_; }
   const EvidencePlan& plan() const { return plan_; }
   // Null if the program is too large for one.
-  const ProvenBound* bound() const { return bound_.get(); }
+  const Bound* bound() const { return bound_.get(); }
   const OutputLimits& limits_of(size_t output) const { return outputs_[output]; }
 
   // Whether summing early has loosened a limit.
@@ -91,7 +91,7 @@ class AllowedOutputs {
   const Reference& reference_;
   EvidencePlan plan_;
   Limits limits_;
-  std::unique_ptr<ProvenBound> bound_;
+  std::unique_ptr<Bound> bound_;
   std::optional<std::vector<std::vector<bool>>> constants_;
   std::vector<AnswerSets> sets_;
   std::vector<FreeOrder> orders_;

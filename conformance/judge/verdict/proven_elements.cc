@@ -17,7 +17,8 @@ long double RadiusOfPart(const AllowedSet& set, const ExactOutput& exact, int64_
   const long double most = FormatOf(type).max();
   if (!FormatOf(type).has_sign() && set.high <= 0 && std::isnan(RoundTo(FormatOf(type), set.high))) return 0;
   // At the edge of the range, the largest numbers may stand for an infinity.
-  if (!std::isfinite(exact.RoundedAt(part)) || !std::isfinite(value))
+  const bool is_inside = std::abs(value) <= most && FormatOf(type).has_sign();
+  if (!is_inside && (!std::isfinite(exact.RoundedAt(part)) || !std::isfinite(value)))
     return set.low > most / 2 || set.high < -most / 2 ? 0 : HUGE_VALL;
   const long double nearest = std::clamp(value, -most, most);
   return std::max(std::abs(set.high - nearest), std::abs(nearest - set.low));
@@ -25,8 +26,7 @@ long double RadiusOfPart(const AllowedSet& set, const ExactOutput& exact, int64_
 
 }  // namespace
 
-std::vector<ProvenElement> ProvenElementsOf(const ProvenBound& bound, size_t output,
-                                            const ExactOutput& exact) {
+std::vector<ProvenElement> ProvenElementsOf(const Bound& bound, size_t output, const ExactOutput& exact) {
   const Type type = exact.type();
   std::vector<ProvenElement> elements(exact.size());
   ParallelWithMpfr(exact.size(), 4096, [&](int64_t begin, int64_t end) {

@@ -18,7 +18,6 @@ struct ProvenElement {
   bool eludes_samples = false;
 };
 
-std::vector<ProvenElement> ProvenElementsOf(const ProvenBound& bound, size_t output,
-                                            const ExactOutput& exact);
+std::vector<ProvenElement> ProvenElementsOf(const Bound& bound, size_t output, const ExactOutput& exact);
 
 }  // namespace hloracle
