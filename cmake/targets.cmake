@@ -8,13 +8,14 @@ endif()
 # hloracle_compile_options(TARGET [ANY_PROCESSOR])
 function(hloracle_compile_options target)
   target_compile_features(${target} PUBLIC cxx_std_20)
-  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON)
   # Without -ffp-contract=off the compiler could fuse a product into a sum, and change results.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
                          $<$<BOOL:${HLORACLE_WERROR}>:-Werror>)
   # These let loops be vectorised, and change no value.
   target_compile_options(${target} PRIVATE -ftree-vectorize -fopenmp-simd -fno-math-errno -fno-trapping-math)
-  target_compile_options(${target} PRIVATE -ffunction-sections)
+  # Position-independent code would otherwise inline no function that a header declares.
+  target_compile_options(${target} PRIVATE -ffunction-sections -fno-semantic-interposition)
   target_link_options(${target} PRIVATE LINKER:--gc-sections)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # GCC 12 raises these inside the standard library's string and vector code.

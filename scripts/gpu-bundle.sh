@@ -27,7 +27,7 @@ install -s "$build/libhloracle_cublas.so" "$staging/lib/hloracle"
 install "$root/scripts/gpu-check.sh" "$staging/gpu-check"
 cp "$root/LICENSE" "$staging"
 cp -r "$root/golden" "$staging/share/hloracle"
-rm "$staging/share/hloracle/golden/baselines/iree.txt" # gpu-check does not run IREE
+gzip "$staging"/share/hloracle/golden/baselines/*.txt
 (cd "$root" && cp --parents backends/runners/{,*/}*.py "$staging/share/hloracle")
 cp "$root"/scripts/*jax_library.py "$staging/scripts"
 

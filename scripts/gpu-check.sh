@@ -163,15 +163,16 @@ except (ImportError, RuntimeError) as error:
 write_dot f32 256 >"$work/probe.hlo"
 step gpu 60 "$hloracle" check "$work/probe.hlo" --backend cublas --json "$results/gpu.json"
 has_cublas=$(($? != 3))
-cp "$golden/baselines/oracle.digest" "$results/baselines"
-[[ -z ${GPU_CHECK_UPDATE:-} ]] || cp "$golden"/baselines/{cublas,xla-gpu}.txt "$results/baselines"
+cp -r "$golden/baselines" "$work" && gunzip "$work"/baselines/*.gz
+cp "$work/baselines/oracle.digest" "$results/baselines"
+[[ -z ${GPU_CHECK_UPDATE:-} ]] || cp "$work"/baselines/{cublas,xla-gpu}.txt "$results/baselines"
 # Timing comes before the rest, which shares the GPU.
 ((!has_cublas)) || check_cublas
-((!has_cublas)) || run_suite cublas "$golden"/baselines/{cublas,cpu,sim-h100}.txt &
+((!has_cublas)) || run_suite cublas "$work"/baselines/{cublas,cpu,sim-h100}.txt &
 if [[ $xla == none ]]; then
   say suite-xla "left out with the Python package, as GPU_CHECK_XLA asks"
 else
-  run_suite "$xla" "$golden"/baselines/{xla,compiled-h100,sim-h100}*.txt &
+  run_suite "$xla" "$work"/baselines/{xla,compiled-h100,sim-h100}*.txt &
   [[ $xla != xla:* || ${GPU_CHECK_SWEEP:-} == none ]] || sweep_functions &
   [[ $xla != xla:* || ${GPU_CHECK_PYTHON:-} == none ]] || check_python &
 fi

@@ -41,6 +41,15 @@ Big Big::OfInteger(__int128 value) {
   return result;
 }
 
+long double Big::ToLong(mpfr_rnd_t rounding) const {
+  constexpr int kDigits = std::min(std::numeric_limits<long double>::digits, GMP_NUMB_BITS);
+  if (!is_regular() || mpfr_get_prec(get()) > kDigits || std::abs(exponent()) > 900)
+    return mpfr_get_ld(get(), rounding);
+  // The usual case is exact, and needs no temporary.
+  const long double size = *limbs() * PowerOfTwo(static_cast<int>(exponent()) - GMP_NUMB_BITS);
+  return is_negative() ? -size : size;
+}
+
 __int128 Big::ToInteger() const {
   return is_negative() ? static_cast<__int128>(mpfr_get_si(get(), MPFR_RNDZ)) : mpfr_get_ui(get(), MPFR_RNDZ);
 }

@@ -48,7 +48,7 @@ class Big {
   // Of a regular number: its magnitude is in [2^(exponent−1), 2^exponent).
   int64_t exponent() const { return mpfr_get_exp(get()); }
   Big Negated() const;
-  long double ToLong(mpfr_rnd_t rounding = MPFR_RNDN) const { return mpfr_get_ld(get(), rounding); }
+  long double ToLong(mpfr_rnd_t rounding = MPFR_RNDN) const;
   // Of an integer of at most 64 bits.
   __int128 ToInteger() const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "interpreter/numerics/interval_rounding.h"
+#include "interpreter/oracle/integer_ops.h"
 #include "interpreter/support/error.h"
 #include "interpreter/support/watch.h"
 
@@ -24,17 +25,21 @@ struct SettledArray {
 
   SettledArray() = default;
   SettledArray(const IntervalArray& array, int64_t bits, bool keep_unrounded)
-      : values(array.packed().value_or(Literal(array.type(), {array.size()}))),
+      : values(array.packed() ? *array.packed() : Literal(array.type(), {array.size()})),
         unrounded(keep_unrounded ? array.part_count() : 0),
         states(array.part_count()),
         doubtful(array.part_count()) {
-    if (array.packed() && !keep_unrounded) return;
+    if (array.packed()) {
+      for (int64_t i = 0; i < std::ssize(unrounded); ++i)
+        unrounded[i] =
+            IsInexact(values.type()) ? values.real(i) : static_cast<long double>(IntegerAt(values, i));
+      return;
+    }
     ParallelWithMpfr(array.part_count(), 4096, [&](int64_t begin, int64_t end) {
       Interval scratch;
       for (int64_t i = begin; i < end; ++i) {
         const Interval& value = *array.View(i, 1, &scratch);
         if (keep_unrounded) unrounded[i] = value.has_zero() && !value.is_point ? 0 : value.Middle().ToLong();
-        if (array.packed()) continue;
         const SettledPart settled = SettlePart(array.type(), value, bits);
         values.set_bits(i, settled.bits);
         states[i] = settled.state;

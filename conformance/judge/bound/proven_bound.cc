@@ -29,6 +29,7 @@ bool HoldsPart(const Interval& allowed, const Literal& values, int64_t part) {
 
 std::vector<Breach> TestRanges(const IntervalArray& allowed, const Literal& values) {
   std::vector<Breach> breaches(values.size());
+  if (allowed.packed() && allowed.packed()->bytes() == values.bytes()) return breaches;
   const int width = PartCount(values.type());
   ParallelWithMpfr(values.size(), 4096, [&](int64_t begin, int64_t end) {
     Interval scratch;

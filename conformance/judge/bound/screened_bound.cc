@@ -2,11 +2,30 @@
 
 #include "conformance/judge/contract/op_rules.h"
 #include "conformance/judge/contract/rounding_model.h"
+#include "interpreter/oracle/integer_ops.h"
 
 namespace hloracle {
 namespace {
 
 constexpr int64_t kFewestToScreen = 1 << 14;
+
+// Zero, and the numbers of a type that are far from being flushed, and from overflowing it or a type of
+// integers.
+class OrdinaryRange {
+ public:
+  explicit OrdinaryRange(Type type, Type converted = Type::kPred) {
+    if (!IsFloat(type)) return;
+    least_ = 4 * FormatOf(type).min_normal();
+    high_ = IsInteger(converted) ? static_cast<double>(MaxInteger(converted)) : FormatOf(type).max() / 4;
+    low_ = IsInteger(converted) ? static_cast<double>(MinInteger(converted)) : -high_;
+  }
+  bool Holds(double x) const { return x == 0 || (std::abs(x) > least_ && x > low_ && x < high_); }
+
+ private:
+  double least_ = 0;
+  double low_ = -HUGE_VAL;
+  double high_ = HUGE_VAL;
+};
 
 class ScreenedBound final : public Bound {
  public:
@@ -20,21 +39,21 @@ class ScreenedBound final : public Bound {
         limits_(limits),
         rounded_(exact.Rounded()),
         is_special_(exact.size()) {
-    // Outside this range, something may be flushed or overflow.
-    const auto is_unusual = [least = 4 * format_.min_normal(), most = format_.max() / 4](double x) {
-      return x != 0 && !(std::abs(x) > least && std::abs(x) < most);
-    };
     ForEachBlock(exact.size(), [&](int64_t first, int64_t count) {
       DoubleBlock values;
-      exact.Sizes(first, count, values.data());
-      for (int64_t j = 0; j < count; ++j)
-        is_special_[first + j] =
-            static_cast<uint8_t>(is_unusual(values[j]) || (values[j] == 0 && !rounds_correctly()) ||
-                                 !exact.is_certified(first + j));
-      for (const Instruction* operand : module.entry->root->operands) {
+      exact.LoadUnrounded(first, count, values.data());
+      const OrdinaryRange of_result(exact.type());
+      for (int64_t j = 0; j < count; ++j) {
+        const bool is_ordinary = std::isnan(values[j]) ? format_.has_infinity()
+                                 : values[j] == 0      ? rounds_correctly_
+                                                       : of_result.Holds(values[j]);
+        is_special_[first + j] = static_cast<uint8_t>(!is_ordinary || !exact.is_certified(first + j));
+      }
+      for (const Instruction* operand : op_.operands) {
+        const OrdinaryRange range(operand->shape.type, exact.type());
         LoadBlock(arguments[operand->attributes.index], first, count, values.data());
         for (int64_t j = 0; j < count; ++j)
-          is_special_[first + j] |= static_cast<uint8_t>(is_unusual(values[j]));
+          is_special_[first + j] |= static_cast<uint8_t>(!range.Holds(values[j]));
       }
     });
     special_ = Marked(is_special_);
@@ -44,11 +63,16 @@ class ScreenedBound final : public Bound {
   AllowedSet At(size_t /*output*/, int64_t part) const override {
     if (is_special_[part] != 0)
       return of_special_->At(0, std::ranges::lower_bound(special_, part) - special_.begin());
-    const long double value = exact_.Unrounded(part);
     const long double rounded = rounded_.real(part);
+    if (std::isnan(rounded)) return {.has_nonfinite = true};
+    if (allowance_.ulps == 0) return {rounded, rounded};
+    const long double value = exact_.Unrounded(part);
     const long double spacing = grid_.Spacing(static_cast<double>(value));
-    const long double radius = (allowance_.ulps > 0.5 ? allowance_.ulps * spacing : 0) +
-                               (allowance_.absolute > 0 ? allowance_.absolute + spacing / 2 : 0);
+    // A rounding may follow the error, and a convert may not round as its reference did.
+    const bool may_round =
+        allowance_.absolute > 0 || allowance_.may_skip_rounding || allowance_.may_round_twice;
+    const long double radius = (allowance_.ulps > 0.5 ? allowance_.ulps * spacing : 0) + allowance_.absolute +
+                               (may_round ? spacing / 2 : 0);
     return {std::min(value - radius, rounded), std::max(value + radius, rounded)};
   }
 
@@ -66,8 +90,9 @@ class ScreenedBound final : public Bound {
         // The exact value may lie just below a power of two that the reference has reached.
         const double radius =
             ulps * grid_.Spacing(sizes[j] * (1 - 0x1p-20)) + static_cast<double>(allowance_.absolute);
-        const bool passes =
-            rounds_correctly() ? answer.bits(i) == rounded_.bits(i) : std::abs(errors[j]) <= radius;
+        const bool passes = sizes[j] == HUGE_VAL ? errors[j] == 0
+                            : rounds_correctly_  ? answer.bits(i) == rounded_.bits(i)
+                                                 : std::abs(errors[j]) <= radius;
         is_in_doubt[i] = static_cast<uint8_t>(is_special_[i] == 0 && !passes);
       }
     });
@@ -95,17 +120,13 @@ class ScreenedBound final : public Bound {
     return elements;
   }
 
-  // The reference of such an op rounds to its right result.
-  bool rounds_correctly() const { return allowance_.ulps <= 0.5 && is_basic_; }
-
   std::unique_ptr<ProvenBound> BoundAt(const Dims& elements) const {
     Module few = module_;
     few.entry_layout.reset();
     std::vector<Literal> arguments = arguments_;
-    const Shape shape(exact_.type(), {std::ssize(elements)});
-    few.entry->root->shape = shape;
+    few.entry->root->shape = {exact_.type(), {std::ssize(elements)}};
     for (Instruction* operand : few.entry->root->operands) {
-      operand->shape = shape;
+      operand->shape = {operand->shape.type, {std::ssize(elements)}};
       arguments[operand->attributes.index] = arguments_[operand->attributes.index].Take(elements);
     }
     return std::make_unique<ProvenBound>(few, few, arguments, contract_, limits_);
@@ -117,9 +138,11 @@ class ScreenedBound final : public Bound {
   ExactOutput exact_;
   Allowance allowance_;
   const Limits& limits_;
-  const FloatFormat& format_ = FormatOf(exact_.type());
+  const FloatFormat& format_ = FormatOf(IsFloat(exact_.type()) ? exact_.type() : Type::kF64);
   FloatGrid grid_{format_};
-  bool is_basic_ = RuleOf(module_.entry->root->opcode).accuracy != OpRule::kFunction;
+  const Instruction& op_ = *module_.entry->root;
+  // Then the reference, rounded, is the right result.
+  bool rounds_correctly_ = allowance_.ulps <= 0.5 && RuleOf(op_.opcode).accuracy != OpRule::kFunction;
   Literal rounded_;
   std::vector<uint8_t> is_special_;
   Dims special_;
@@ -132,16 +155,15 @@ std::unique_ptr<Bound> ScreenedBoundOf(const Module& rewritten, const std::vecto
                                        const Contract& contract, const ExactOutput& exact,
                                        const Limits& limits) {
   const Instruction& op = *rewritten.entry->root;
-  const auto is_like_result = [&](const Instruction* operand) {
-    return operand->opcode == Opcode::kParameter && Compatible(operand->shape, op.shape);
+  const auto is_plain = [&](const Instruction* each) {
+    const Type type = each->shape.type;
+    return (each == &op || each->opcode == Opcode::kParameter) && each->shape.dims == op.shape.dims &&
+           !IsComplex(type) && (!IsFloat(type) || FormatOf(type).has_sign());
   };
-  if (exact.size() < kFewestToScreen || !IsElementwise(op.opcode) || !IsFloat(op.shape.type) ||
-      BitWidth(op.shape.type) < 16 || !std::ranges::all_of(op.operands, is_like_result) ||
-      rewritten.entry->instructions().size() != arguments.size() + 1 ||
-      !std::ranges::all_of(rewritten.entry->Parameters(),
-                           [](const Instruction* each) { return each->shape.is_array(); }))
+  if (exact.size() < kFewestToScreen || !IsElementwise(op.opcode) ||
+      !std::ranges::all_of(rewritten.entry->InstructionsSoFar(), is_plain))
     return nullptr;
-  const Allowance allowance = AllowanceFor(contract, ScalarOp::Of(op), op.shape.type);
+  const Allowance allowance = AllowanceFor(contract, ScalarOp::Of(op), op.operand_shape(0).type);
   if (allowance.tolerance || allowance.operand_units != std::array{0.0, 0.0}) return nullptr;
   return std::make_unique<ScreenedBound>(rewritten, arguments, contract, exact, allowance, limits);
 }

@@ -14,5 +14,9 @@ Module WithRewrites(Module module, const Contract& contract);
 
 // The one instruction that computes anything, if there is exactly one.
 const Instruction* SoleInstruction(const Module& module);
+inline bool IsOneFunction(const Module& module) {
+  const Instruction* sole = SoleInstruction(module);
+  return sole != nullptr && IsElementwise(sole->opcode);
+}
 
 }  // namespace hloracle

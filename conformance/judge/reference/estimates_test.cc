@@ -5,6 +5,7 @@
 #include "conformance/judge/reference/reference.h"
 #include "conformance/judge/verdict/judge.h"
 #include "conformance/tools/fuzz/generator.h"
+#include "interpreter/hlo/level.h"
 #include "interpreter/hlo/parser.h"
 #include "interpreter/hlo/printer.h"
 
@@ -76,6 +77,46 @@ TEST(Estimates, InPairsKeepMoreBitsThanF64InProductsSolvesTransformsAndSpecialFu
               std::sqrt(MeasureErrors(certified.Output(o), plain[o]).error_squares) / 256)
         << o;
   }
+}
+
+TEST(Estimates, InPairsAgreeWithTheOracleOnLargeSpectraAndOnKeysThatF64CannotTellApart) {
+  const Module module = ParseModule(R"(
+    less { a = f64[] parameter(0)  b = f64[] parameter(1)  i = s32[] parameter(2)  j = s32[] parameter(3)
+           ROOT r = compare(a, b), direction=LT }
+    ENTRY main {
+      a = f64[40,40]{0,1} parameter(0)
+      eigh = (f64[40,40]{0,1}, f64[40], s32[]) custom-call(a), custom_call_target="lapack_dsyevd_ffi", backend_config={mode = 86 : ui8, uplo = 76 : ui8}
+      svd = (f64[40,40]{0,1}, f64[40], f64[40,40]{0,1}, f64[40,40]{0,1}, s32[]) custom-call(a), custom_call_target="lapack_dgesdd_ffi", backend_config={mode = 83 : ui8}
+      keys = f64[40,40] add(a, f64[40,40] broadcast(f64[] constant(1e17)), dimensions={})
+      sorted = (f64[40,40], s32[40,40]) sort(keys, s32[40,40] iota(), iota_dimension=1), dimensions={1}, is_stable=true, to_apply=less
+      all = tuple(f64[40] get-tuple-element(eigh), index=1, f64[40] get-tuple-element(svd), index=1, s32[40,40] get-tuple-element(sorted), index=1)
+    })");
+  const std::vector<Literal> arguments = GenerateInputs(module, InputKind::kNormal, 1);
+  Judge judge(module, arguments, {});
+  const Reference estimate = PairEstimatedReference(judge.module(), arguments, {}).value_or(Reference{});
+  const Reference certified = CertifiedReference(judge.exact());
+  for (size_t o = 0; o < 2; ++o) {
+    for (int64_t i = 0; i < 40; ++i)
+      EXPECT_LT(std::abs(estimate.Output(o).Unrounded(i) - certified.Output(o).Unrounded(i)), 0x1p-55L)
+          << o << " " << i;
+  }
+  EXPECT_TRUE(estimate.Output(2).Rounded() == certified.Output(2).Rounded());
+}
+
+TEST(Estimates, StandUnlessTheyMakeANanOrAnInfinity) {
+  const auto reference_of = [](const std::string& rest) {
+    const Module module = ParseModule(R"(x = f32[64] parameter(0)
+        mask = pred[64] compare(x, f32[64] broadcast(f32[] constant(0)), dimensions={}), direction=GT
+        y = f32[64] select(mask, f32[64] tanh(x), f32[64] broadcast(f32[] constant(-inf)), dimensions={})
+        big = f32[64] exponential(f32[64] multiply(x, f32[64] broadcast(f32[] constant(1000)), dimensions={}))
+        )" + rest);
+    Judge judge(module, GenerateInputs(module, InputKind::kNormal, 1), {}, {ReferenceChoice::kEstimated});
+    const Contract contract = LoadContract("eigen");
+    judge.Allowed(contract, kAsWritten);
+    return judge.reference().kind;
+  };
+  EXPECT_EQ(reference_of("r = add(y, x)"), ReferenceKind::kEstimated);
+  EXPECT_EQ(reference_of("r = add(y, f32[64] divide(big, big))"), ReferenceKind::kCertified);
 }
 
 }  // namespace

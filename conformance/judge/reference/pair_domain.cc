@@ -184,6 +184,23 @@ ArrayPtr PairDomain::Reinterpret(const ArrayPtr& array, Type type) {
   return Load(ReinterpretBits(ConvertFloats(Pairs::Of(array).high, array->type()), type));
 }
 
+std::optional<Dims> PairDomain::Ranks(const ArrayPtr& array, bool total_order, double comparisons) {
+  const Pairs& pairs = Pairs::Of(array);
+  std::optional<Dims> ranks =
+      WideDomain().Ranks(PackedDomain::Wrap(pairs.high, pairs.declared), total_order, comparisons);
+  const double* const lows = pairs.low.data<double>().data();
+  if (!ranks || !IsFloat(pairs.declared) || LargestSize(lows, pairs.size()) == 0) return ranks;
+  std::vector<std::tuple<int64_t, double, int64_t>> sorted;
+  for (int64_t i = 0; i < pairs.size(); ++i) sorted.emplace_back((*ranks)[i], lows[i], i);
+  std::ranges::sort(sorted);
+  for (int64_t place = 0, first = 0; const auto& [high, low, i] : sorted) {
+    if (high != std::get<0>(sorted[first]) || low != std::get<1>(sorted[first])) first = place;
+    (*ranks)[i] = first;
+    ++place;
+  }
+  return ranks;
+}
+
 ArrayPtr PairDomain::Narrow(const ArrayPtr& array, Type type) {
   return MakePairs(type, Pairs::Of(array).high, Pairs::Of(array).low);
 }

@@ -39,6 +39,7 @@ class PairDomain final : public Domain {
   void PutStrided(ArrayPtr& target, const Strided& to, const ArrayPtr& source, const Strided& from) override;
   ArrayPtr Reinterpret(const ArrayPtr& array, Type type) override;
   Choices Decide(const ArrayPtr& array) override { return ChoicesOf(Pairs::Of(array).high); }
+  std::optional<Dims> Ranks(const ArrayPtr& array, bool total_order, double comparisons) override;
   ArrayPtr Map(const ScalarOp& op, std::span<const ArrayPtr> operands) override;
   ArrayPtr Fold(Opcode opcode, const ArrayPtr& terms, int64_t length) override;
   ArrayPtr MatMul(const MatMulProblem& problem, const ArrayPtr& lhs, const ArrayPtr& rhs) override;

@@ -78,6 +78,25 @@ PackedErrors CompareWideRuns(Literal& first, const Literal& second, std::vector<
   return errors;
 }
 
+// A bit for each of the two infinities, and one for NaN.
+unsigned KindsOfNonfinite(const Value& value) {
+  std::atomic<unsigned> kinds = 0;
+  for (const ArrayPtr& array : value) {
+    if (!array || !IsInexact(array->type())) continue;
+    const Literal& parts = PackedDomain::Held(array);
+    ForEachBlock(parts.part_count(), [&](int64_t first, int64_t count) {
+      DoubleBlock block;
+      LoadBlock(parts, first, count, block.data());
+      if (std::isfinite(LargestSize(block.data(), count))) return;
+      unsigned own = 0;
+      for (const double x : std::span(block.data(), count))
+        own |= std::isnan(x) ? 4 : x == HUGE_VAL ? 2 : x == -HUGE_VAL ? 1 : 0;
+      kinds |= own;
+    });
+  }
+  return kinds;
+}
+
 }  // namespace
 
 Reference Reference::At(const std::vector<Strided>& places) const {
@@ -128,6 +147,22 @@ WideRun RunWide(const Module& module, const std::vector<Literal>& arguments, con
     return outputs;
   });
   return run;
+}
+
+bool MakesNonfinite(const Module& module, const std::vector<Literal>& arguments, const Limits& limits) {
+  std::unordered_map<const Instruction*, unsigned> held;
+  bool makes = false;
+  const auto observe = [&](const Instruction& step, const Value& value) {
+    const OpFamily family = FamilyOf(step.opcode);
+    unsigned given = 0;
+    for (const Instruction* operand : step.operands) given |= held[operand];
+    const unsigned own = held[&step] = KindsOfNonfinite(value);
+    const bool computes =
+        family != OpFamily::kPlumbing && family != OpFamily::kControl && !step.operands.empty();
+    makes |= computes && (own & ~given) != 0;
+  };
+  WideDomain().Run(module, arguments, {.limits = limits, .observer = observe});
+  return makes;
 }
 
 Reference WideReference(const Module& module, std::vector<Literal> outputs) {

@@ -37,6 +37,10 @@ struct WideRun {
 
 WideRun RunWide(const Module& module, const std::vector<Literal>& arguments, const Limits& limits);
 
+// Whether such a run computes a NaN or an infinity, as f64's own range may make it do. If not, those that it
+// returns were given to it, as a mask's are.
+bool MakesNonfinite(const Module& module, const std::vector<Literal>& arguments, const Limits& limits);
+
 // From one such run, whose own error is not measured.
 Reference WideReference(const Module& module, std::vector<Literal> outputs);
 // Keeps its large outputs of 16 bits or fewer in f32.

@@ -3,6 +3,8 @@
 
 #include "conformance/cases/inputs/inputs.h"
 #include "conformance/judge/contract/op_rules.h"
+#include "conformance/judge/reference/reference.h"
+#include "conformance/judge/sample/dependence.h"
 #include "conformance/judge/sample/gemm.h"
 #include "conformance/judge/sample/sample_domain.h"
 #include "interpreter/hlo/parser.h"
@@ -133,6 +135,69 @@ Literal RandomFloats(int64_t count, Random& random) {
     value =
         std::ldexp(static_cast<float>(random.Between(-4095, 4095)), static_cast<int>(random.Between(-20, 0)));
   return values;
+}
+
+// Some rows go side by side, and the rest one by one.
+TEST(SampleKernels, SumEachRowInTheOrderOfTheStyle) {
+  Random random(4);
+  const Contract plain;
+  for (const Type type : {Type::kF32, Type::kF64, Type::kBF16}) {
+    for (const int64_t length : {1, 3, 100}) {
+      const Literal terms = ConvertFloats(RandomFloats(70 * length, random), type);
+      const Literal initial = ConvertFloats(RandomFloats(70, random), type);
+      const Literal sums =
+          SampleKernels(plain, {.order = ExecutionStyle::kReversed}).SumReals(terms, length, &initial);
+      for (int64_t row = 0; row < 70; ++row) {
+        double sum = 0;
+        for (int64_t t = length; t-- > 0;) sum = RoundTo(FormatOf(type), sum + terms.real(row * length + t));
+        ASSERT_EQ(sums.real(row), RoundTo(FormatOf(type), sum + initial.real(row)))
+            << Name(type) << " " << length << " " << row;
+      }
+    }
+  }
+}
+
+TEST(SampleKernels, GiveASumAsMuchNoiseAloneAsBesideOthers) {
+  Random random(5);
+  const Contract plain;
+  const Literal terms = RandomFloats(640 * 100, random);
+  const Literal quiet = SampleKernels(plain, {}).SumReals(terms, 100);
+  const Literal together = SampleKernels(plain, {.noise = 8}).SumReals(terms, 100);
+  SampleKernels kernels(plain, {.noise = 8});
+  std::array<double, 2> squares{};
+  for (int64_t row = 0; row < quiet.size(); ++row) {
+    const double alone = kernels.SumReals(terms.TakeStrided({{100}, {1}, 100 * row}), 100).real(0);
+    squares[0] += std::pow(alone - quiet.real(row), 2);
+    squares[1] += std::pow(together.real(row) - quiet.real(row), 2);
+  }
+  EXPECT_NEAR(std::sqrt(squares[0] / squares[1]), 1, 0.2);
+}
+
+TEST(SampleKernels, GiveLongInnerProductsTheBitsOfTheirAlgorithm) {
+  for (const auto& [algorithm, bits] :
+       {std::pair{"dot_f32_f32_f32", 18}, {"dot_bf16_bf16_f32_x3", 16}, {"dot_bf16_bf16_f32", 9}}) {
+    const Module module =
+        ParseModule(fmt::format(R"(r = dot(f32[9,70000] parameter(0), f32[9,70000] parameter(1)),
+        lhs_batch_dims={{0}}, rhs_batch_dims={{0}}, lhs_contracting_dims={{1}}, rhs_contracting_dims={{1}}, algorithm={})",
+                                algorithm));
+    const std::vector<Literal> arguments = GenerateInputs(module, InputKind::kNormal, 1);
+    const Reference exact = CertifiedReference(RunOracle(module, arguments, {.keep_unrounded = true}));
+    EXPECT_NEAR(CorrectBits(exact.Output(0), RunSample(module, arguments, {}, {}, {}).outputs[0]).value_or(0),
+                bits, 2)
+        << algorithm;
+  }
+}
+
+TEST(FindConstantElements, KeepsTheConstantRowsOfALargeSort) {
+  const Module module = ParseModule(R"(
+    less { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT r = compare(a, b), direction=LT }
+    ENTRY main {
+      keys = f32[8192,8] concatenate(f32[1,8] parameter(0), f32[8191,8] iota(), iota_dimension=1), dimensions={0}
+      r = f32[8192,8] sort(keys), dimensions={1}, is_stable=true, to_apply=less
+    })");
+  const std::vector<bool> constant =
+      FindConstantElements(module, GenerateInputs(module, InputKind::kNormal, 1), {})[0];
+  EXPECT_EQ(std::ranges::count(constant, false), 8);
 }
 
 TEST(IntegerMatMul, WrapsAsPlainSumsDo) {

@@ -168,11 +168,14 @@ GemmOperand AsAligned(GemmOperand operand, const SizeExtremes& sizes, double lea
   return operand;
 }
 
+std::vector<std::array<int, 2>> PassesIn(const ProductMethod& method) {
+  return method.rounds_operands ? PassesOf(method.splitting) : std::vector<std::array<int, 2>>{{0, 0}};
+}
+
 // Lists the terms of both operands, each pass of each, and returns where the groups end.
 Dims ListTerms(const MatMulProblem& problem, const ProductMethod& method, const std::vector<Dims>& schedule,
                GemmOperand& rows, GemmOperand& columns) {
-  const std::vector<std::array<int, 2>> passes =
-      method.rounds_operands ? PassesOf(method.splitting) : std::vector<std::array<int, 2>>{{0, 0}};
+  const std::vector<std::array<int, 2>> passes = PassesIn(method);
   const int64_t row_step = TermStride(problem, rows);
   const int64_t column_step = TermStride(problem, columns);
   Dims group_ends;
@@ -240,6 +243,29 @@ Literal SampleKernels::SumOfParts(const MatMulProblem& problem, const ProductMet
   return total;
 }
 
+// These would fill one lane of each tile. As in any long product, only the order varies.
+Literal SampleKernels::InnerProducts(const MatMulProblem& problem, const ProductMethod& method,
+                                     const Literal& lhs, const Literal& rhs) {
+  const int64_t size = problem.batch * problem.k;
+  const auto multiply = [&, passes = PassesIn(method)](int64_t first, int64_t count, double* products) {
+    std::array<DoubleBlock, 2> factors;
+    std::fill_n(products, count, -0.0);
+    for (const auto [left, right] : passes) {
+      LoadBlock(lhs, left * size + first, count, factors[0].data());
+      LoadBlock(rhs, right * size + first, count, factors[1].data());
+      ForEachLane(count, [products, a = factors[0].data(), b = factors[1].data()](int64_t j) {
+        products[j] += a[j] * b[j];
+      });
+    }
+  };
+  const Stream products(method.accumulator == kF64Format ? Type::kF64 : Type::kF32, size, multiply, {});
+  return SampleKernels(contract_, {.order = style_.order,
+                                   .lanes = style_.lanes,
+                                   .flushes = style_.flushes,
+                                   .seed = random_.Bits()})
+      .SumReals(products.Stored(), problem.k);
+}
+
 Literal SampleKernels::RealMatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs) {
   const ProductMethod method = MethodFor(contract_, problem, lhs.type(), rhs.type());
   const AlgorithmInfo& splitting = InfoOf(method.splitting);
@@ -270,8 +296,11 @@ Literal SampleKernels::RealMatMul(const MatMulProblem& problem, const Literal& l
   if (!right.all_finite && MaySkipPadding(contract_, problem)) met_elusive_step_ = true;
   if (method.parts > 1) return SumOfParts(problem, method, std::move(rows), std::move(columns));
 
-  GemmSummation summation{method,
-                          ListTerms(problem, method, Schedule(problem.k, random_.Bits()), rows, columns)};
+  const bool is_inner = (!small || problem.k > 1 << 16) && problem.m * problem.n == 1 &&
+                        !method.truncates_sums && method.accumulator.precision >= kF32Format.precision;
+  GemmSummation summation{method};
+  if (!is_inner)
+    summation.group_ends = ListTerms(problem, method, Schedule(problem.k, random_.Bits()), rows, columns);
   summation.fused = !small || method.accumulator == kF64Format || style_.order == ExecutionStyle::kLanes;
   // Flushing each term is slow, so it is done only where that can show in the largest sums.
   const double least = method.accumulator.min_normal();
@@ -293,7 +322,8 @@ Literal SampleKernels::RealMatMul(const MatMulProblem& problem, const Literal& l
       (method.rounds_operands ? std::pow(method.operand.unit_roundoff(), splitting.pieces) / 2 : 0);
   const double of_norms = splitting.scales_lines ? kScaledPiecesUnderflow / from_terms : 0;
 
-  Literal unrounded = OrderedGemm(problem.batch, rows, columns, summation);
+  Literal unrounded = is_inner ? InnerProducts(problem, method, rows.values, columns.values)
+                               : OrderedGemm(problem.batch, rows, columns, summation);
   // Each block is read before it is written.
   Literal narrower =
       Literal::Uninitialized(problem.result, {unrounded.type() == problem.result ? 0 : unrounded.size()});

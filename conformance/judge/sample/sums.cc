@@ -139,7 +139,7 @@ class OrderedSums {
       }
     };
     least > 0 ? add([least](Number x) { return std::abs(x) < least ? x * 0 : x; }) : add(std::identity());
-    filled = (filled + kSums) % kColumns;
+    filled = (filled + kSums) & (kColumns - 1);
     if (filled == 0) MeasureSteps();
   }
 

@@ -179,8 +179,7 @@ void AllowedOutputs::Prove(std::vector<OutputEvidence>& evidence) {
 bool AllowedOutputs::NeedsSamples(const std::vector<OutputEvidence>& evidence) const {
   if (bound_ == nullptr) return true;
   // Of one elementwise op, the bound is the contract itself.
-  const Instruction* sole = SoleInstruction(module_);
-  if (sole != nullptr && IsElementwise(sole->opcode)) return false;
+  if (IsOneFunction(module_)) return false;
   return std::any_of(evidence.begin(), evidence.end(), [](const OutputEvidence& each) {
     return std::any_of(each.proven.begin(), each.proven.end(),
                        [](const ProvenElement& element) { return !element.is_open && !element.is_settled; });

@@ -203,21 +203,25 @@ bool Judge::ReferenceDecides() {
   if (reference.kind == ReferenceKind::kCertified) return true;
   bool is_too_rough = false;
   bool is_in_doubt = false;
+  bool has_nonfinite = false;
+  const std::vector<OutputPath> paths = PathsOfOutputs(module_);
   for (size_t o = 0; o < reference.wide.size(); ++o) {
     const Coverage& coverage = state_->allowed->limits_of(o).coverage();
     is_too_rough |= coverage.reference_error > kMostReferenceError;
-    is_in_doubt |= coverage.is_zero || coverage.has_nonfinite || !reference.result.uncertified[o].empty();
+    is_in_doubt |= (coverage.is_zero && paths[o].rounds) || !reference.result.uncertified[o].empty();
+    has_nonfinite |= coverage.has_nonfinite && paths[o].rounds;
   }
   state_->is_f64_too_short |= is_too_rough;
-  const bool affordable = Share(state_->survey->work.oracle) <= kAffordable && judging_.effort == 1;
-  return !is_too_rough && !(is_in_doubt && affordable);
+  if (is_too_rough) return false;
+  if (Share(state_->survey->work.oracle) > kAffordable || judging_.effort != 1) return true;
+  return !is_in_doubt &&
+         !(has_nonfinite && !IsOneFunction(module_) && MakesNonfinite(module_, arguments_, options_.limits));
 }
 
 EvidencePlan Judge::PlanEvidence(const Margins& margins) const {
   const WideRun& survey = *(state_->survey ? state_->survey : state_->unrounded_survey);
   const Work& work = survey.work;
-  const Instruction* sole = SoleInstruction(module_);
-  const bool is_one_function = sole != nullptr && IsElementwise(sole->opcode) && judging_.effort == 1;
+  const bool is_one_function = IsOneFunction(module_) && judging_.effort == 1;
   const double samples = kBudgetForSamples * judging_.effort / (work.sample + 1);
   // Among many outputs, as of a gradient, one has its error in a single element. Its factor falls from 8.5
   // to 7.
