@@ -140,7 +140,7 @@ std::string ExactOutput::ElementText(int64_t element) const {
 void ExactOutput::Errors(const Literal& values, int64_t first, int64_t count, double* errors) const {
   const Type type = type_;
   const int width = PartCount(type);
-  const bool is_plain = IsInexact(type) && FormatOf(type).has_sign();
+  const bool is_plain = IsInexact(type) ? FormatOf(type).has_sign() : BitWidth(type) <= 32;
   const auto is_special = [](double error) { return !(std::abs(error) < HUGE_VAL); };
   if (is_plain) {
     BlockOfParts wanted;
@@ -151,9 +151,10 @@ void ExactOutput::Errors(const Literal& values, int64_t first, int64_t count, do
     const bool is_long = RealType(type) == Type::kF64 && !unrounded_.empty();
     for (int64_t j = 0; is_long && j < count * width; ++j)
       gaps[j] = static_cast<double>(gaps[j] - unrounded_[first * width + j]);
-    ForEachLane(count * width,
-                [=, share = is_long ? 0.0 : -1.0, exact = wanted.data(), max = FormatOf(type).max()](
-                    int64_t j) { gaps[j] += std::abs(exact[j]) <= max ? share * exact[j] : NAN; });
+    ForEachLane(count * width, [=, share = is_long ? 0.0 : -1.0, exact = wanted.data(),
+                                max = IsInexact(type) ? FormatOf(type).max() : HUGE_VAL](int64_t j) {
+      gaps[j] += std::abs(exact[j]) <= max ? share * exact[j] : NAN;
+    });
     if (width == 2) JoinParts(type, gaps, count, errors);
     if (CountWhere(errors, count, is_special) == 0) return;
   } else if (!IsInexact(type) &&

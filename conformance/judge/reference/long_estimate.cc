@@ -83,12 +83,13 @@ Reference AsEstimate(OracleResult result, std::vector<PackedErrors> errors) {
 }  // namespace
 
 std::optional<Reference> PairEstimatedReference(const Module& module, const std::vector<Literal>& arguments,
-                                                const Limits& limits) {
+                                                const Limits& limits, bool is_measured) {
   const Stage stage("estimating in pairs of f64");
   // The high and the low parts of the fine run, and of the coarse one.
-  const auto run_twice = [&](const Module& slab) {
+  const auto run = [&](const Module& slab) {
     std::vector<Literal> parts;
     for (const bool is_coarse : {false, true}) {
+      if (is_coarse && !is_measured) break;
       PairDomain domain(is_coarse);
       const Value outputs = Walker(domain, {limits}).Run(slab, arguments);
       for (const ArrayPtr& output : outputs) parts.push_back(Pairs::Of(output).high);
@@ -99,7 +100,7 @@ std::optional<Reference> PairEstimatedReference(const Module& module, const std:
   };
   std::vector<Literal> parts;
   try {
-    parts = RunInSlabs(module, run_twice);
+    parts = RunInSlabs(module, run);
   } catch (const Unsupported&) {
     return std::nullopt;
   } catch (const LimitError&) {
@@ -108,9 +109,12 @@ std::optional<Reference> PairEstimatedReference(const Module& module, const std:
   const std::vector<Shape> shapes = module.entry->Signature().ResultArrays();
   OracleResult result{.bits = kBitsOfPairs};
   std::vector<PackedErrors> errors(shapes.size());
-  for (size_t o = 0, n = shapes.size(); o < n; ++o)
+  for (size_t o = 0, n = shapes.size(); o < n; ++o) {
+    const size_t second = parts.size() - 2 * n + o;
     AddOutputOfPairs({shapes[o].type, parts[o], parts[n + o]},
-                     {shapes[o].type, parts[2 * n + o], parts[3 * n + o]}, shapes[o], result, errors[o]);
+                     {shapes[o].type, parts[second], parts[second + n]}, shapes[o], result, errors[o]);
+    if (!is_measured) errors[o].clear();
+  }
   return AsEstimate(std::move(result), std::move(errors));
 }
 

@@ -78,6 +78,19 @@ PackedErrors CompareWideRuns(Literal& first, const Literal& second, std::vector<
   return errors;
 }
 
+// Every output, each where it is: the limits refer to them.
+bool MeasurePairs(Reference& estimate, const Module& module, const std::vector<Literal>& arguments,
+                  const Limits& limits) {
+  std::optional<Reference> measured = PairEstimatedReference(module, arguments, limits);
+  if (!measured) return false;
+  std::ranges::move(measured->wide, estimate.wide.begin());
+  std::ranges::move(measured->errors, estimate.errors.begin());
+  std::ranges::move(measured->result.outputs, estimate.result.outputs.begin());
+  std::ranges::move(measured->result.unrounded, estimate.result.unrounded.begin());
+  std::ranges::move(measured->result.uncertified, estimate.result.uncertified.begin());
+  return true;
+}
+
 // A bit for each of the two infinities, and one for NaN.
 unsigned KindsOfNonfinite(const Value& value) {
   std::atomic<unsigned> kinds = 0;
@@ -208,6 +221,7 @@ void SaveRoom(Reference& estimate) {
 
 bool MeasureEstimate(Reference& estimate, const Dims& outputs, Module module,
                      const std::vector<Literal>& arguments, const Limits& limits) {
+  if (estimate.result.bits == kBitsOfPairs) return MeasurePairs(estimate, module, arguments, limits);
   const Stage stage("measuring the error of the f64 run");
   const ExecutionStyle other{.order = ExecutionStyle::kReversed, .noise = kEstimateNoise, .chooses = false};
   if (outputs.size() < estimate.wide.size()) KeepResults(module, outputs);

@@ -57,17 +57,18 @@ bool IsLostInError(Number estimate, Number error) {
   return error > 0 && std::abs(estimate) <= 4 * error;
 }
 
-// Gives these outputs of a WideReference their errors, in place. False if the second run does not end.
+// Gives these outputs of an estimate in f64 or in pairs their errors, in place. False if the second run does
+// not end.
 bool MeasureEstimate(Reference& estimate, const Dims& outputs, Module module,
                      const std::vector<Literal>& arguments, const Limits& limits);
 
-// A measured estimate in pairs of f64, which result.bits then says. Nothing if they lack an op of the
+// An estimate in pairs of f64, which result.bits then says. Nothing if they lack an op of the
 // program.
 inline constexpr int64_t kBitsOfPairs = 106;
 std::optional<Reference> PairEstimatedReference(const Module& module, const std::vector<Literal>& arguments,
-                                                const Limits& limits);
+                                                const Limits& limits, bool is_measured = true);
 
-// The same in 128-bit arithmetic, which result.bits then says. It costs two passes of the oracle.
+// A measured one in 128-bit arithmetic, which result.bits then says. It costs two passes of the oracle.
 Reference LongEstimatedReference(const Module& module, const std::vector<Literal>& arguments,
                                  const OracleOptions& options);
 

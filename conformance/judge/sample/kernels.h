@@ -111,8 +111,8 @@ class SampleKernels : public Kernels {
   std::optional<Literal> CompareInBlocks(const ScalarOp& op, std::span<const Stream> operands);
   Literal MapByDefinition(const ScalarOp& op, std::span<const Literal> operands, const Allowance& allowance);
   Literal RealMatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs);
-  Literal InnerProducts(const MatMulProblem& problem, const ProductMethod& method, const Literal& lhs,
-                        const Literal& rhs);
+  Literal InnerProducts(const MatMulProblem& problem, const ProductMethod& method, const GemmOperand& rows,
+                        const GemmOperand& columns);
   Literal SumOfParts(const MatMulProblem& problem, const ProductMethod& method, GemmOperand rows,
                      GemmOperand columns);
 

@@ -177,8 +177,8 @@ TEST(SampleKernels, GiveLongInnerProductsTheBitsOfTheirAlgorithm) {
   for (const auto& [algorithm, bits] :
        {std::pair{"dot_f32_f32_f32", 18}, {"dot_bf16_bf16_f32_x3", 16}, {"dot_bf16_bf16_f32", 9}}) {
     const Module module =
-        ParseModule(fmt::format(R"(r = dot(f32[9,70000] parameter(0), f32[9,70000] parameter(1)),
-        lhs_batch_dims={{0}}, rhs_batch_dims={{0}}, lhs_contracting_dims={{1}}, rhs_contracting_dims={{1}}, algorithm={})",
+        ParseModule(fmt::format(R"(r = dot(f32[2,70000,3] parameter(0), f32[2,2,70000] parameter(1)),
+        lhs_batch_dims={{0}}, rhs_batch_dims={{0}}, lhs_contracting_dims={{1}}, rhs_contracting_dims={{2}}, algorithm={})",
                                 algorithm));
     const std::vector<Literal> arguments = GenerateInputs(module, InputKind::kNormal, 1);
     const Reference exact = CertifiedReference(RunOracle(module, arguments, {.keep_unrounded = true}));

@@ -243,27 +243,39 @@ Literal SampleKernels::SumOfParts(const MatMulProblem& problem, const ProductMet
   return total;
 }
 
-// These would fill one lane of each tile. As in any long product, only the order varies.
+// For a few long sums, which would leave most lanes of a tile empty. As in any long product, only the order
+// varies.
 Literal SampleKernels::InnerProducts(const MatMulProblem& problem, const ProductMethod& method,
-                                     const Literal& lhs, const Literal& rhs) {
+                                     const GemmOperand& rows, const GemmOperand& columns) {
   const int64_t size = problem.batch * problem.k;
-  const auto multiply = [&, passes = PassesIn(method)](int64_t first, int64_t count, double* products) {
-    std::array<DoubleBlock, 2> factors;
-    std::fill_n(products, count, -0.0);
-    for (const auto [left, right] : passes) {
-      LoadBlock(lhs, left * size + first, count, factors[0].data());
-      LoadBlock(rhs, right * size + first, count, factors[1].data());
-      ForEachLane(count, [products, a = factors[0].data(), b = factors[1].data()](int64_t j) {
-        products[j] += a[j] * b[j];
-      });
-    }
+  const Type type = method.accumulator == kF64Format ? Type::kF64 : Type::kF32;
+  const auto line_of = [&](const GemmOperand& operand, int64_t line) {
+    return operand.values.TakeStrided({{operand.values.size() / operand.batch_stride, problem.k},
+                                       {operand.batch_stride, TermStride(problem, operand)},
+                                       line * operand.line_stride});
   };
-  const Stream products(method.accumulator == kF64Format ? Type::kF64 : Type::kF32, size, multiply, {});
-  return SampleKernels(contract_, {.order = style_.order,
-                                   .lanes = style_.lanes,
-                                   .flushes = style_.flushes,
-                                   .seed = random_.Bits()})
-      .SumReals(products.Stored(), problem.k);
+  SampleKernels adder(
+      contract_,
+      {.order = style_.order, .lanes = style_.lanes, .flushes = style_.flushes, .seed = random_.Bits()});
+  Literal result(type, {problem.result_size()});
+  for (int64_t place = 0; place < problem.m * problem.n; ++place) {
+    const std::array lines{line_of(rows, place / problem.n), line_of(columns, place % problem.n)};
+    const auto multiply = [&, passes = PassesIn(method)](int64_t first, int64_t count, double* products) {
+      std::array<DoubleBlock, 2> factors;
+      std::fill_n(products, count, -0.0);
+      for (const std::array<int, 2>& pieces : passes) {
+        for (size_t side = 0; side < 2; ++side)
+          LoadBlock(lines[side], pieces[side] * size + first, count, factors[side].data());
+        ForEachLane(count, [products, a = factors[0].data(), b = factors[1].data()](int64_t j) {
+          products[j] += a[j] * b[j];
+        });
+      }
+    };
+    result.PutStrided({{problem.batch}, {problem.m * problem.n}, place},
+                      adder.SumReals(Stream(type, size, multiply, {}).Stored(), problem.k),
+                      Strided::Dense({problem.batch}));
+  }
+  return result;
 }
 
 Literal SampleKernels::RealMatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs) {
@@ -296,8 +308,10 @@ Literal SampleKernels::RealMatMul(const MatMulProblem& problem, const Literal& l
   if (!right.all_finite && MaySkipPadding(contract_, problem)) met_elusive_step_ = true;
   if (method.parts > 1) return SumOfParts(problem, method, std::move(rows), std::move(columns));
 
-  const bool is_inner = (!small || problem.k > 1 << 16) && problem.m * problem.n == 1 &&
-                        !method.truncates_sums && method.accumulator.precision >= kF32Format.precision;
+  const bool is_thin =
+      problem.k > 1 << 16 ? problem.m * problem.n <= 16 : !small && problem.m * problem.n == 1;
+  const bool is_inner =
+      is_thin && !method.truncates_sums && method.accumulator.precision >= kF32Format.precision;
   GemmSummation summation{method};
   if (!is_inner)
     summation.group_ends = ListTerms(problem, method, Schedule(problem.k, random_.Bits()), rows, columns);
@@ -322,7 +336,7 @@ Literal SampleKernels::RealMatMul(const MatMulProblem& problem, const Literal& l
       (method.rounds_operands ? std::pow(method.operand.unit_roundoff(), splitting.pieces) / 2 : 0);
   const double of_norms = splitting.scales_lines ? kScaledPiecesUnderflow / from_terms : 0;
 
-  Literal unrounded = is_inner ? InnerProducts(problem, method, rows.values, columns.values)
+  Literal unrounded = is_inner ? InnerProducts(problem, method, rows, columns)
                                : OrderedGemm(problem.batch, rows, columns, summation);
   // Each block is read before it is written.
   Literal narrower =

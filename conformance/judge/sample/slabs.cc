@@ -9,7 +9,7 @@
 namespace hloracle {
 namespace {
 
-constexpr int64_t kElementsOfSlab = 1 << 17;
+constexpr int64_t kElementsOfSlab = 1 << 16;
 constexpr int64_t kMostSlabs = 256;
 constexpr int64_t kShortestRunInSlab = 64;
 constexpr double kMostWorkInSlabs = 1.2;

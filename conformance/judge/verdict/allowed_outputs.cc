@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "conformance/judge/bound/screened_bound.h"
 #include "conformance/judge/contract/rewrites.h"
 #include "conformance/judge/sample/fixed_integers.h"
 #include "conformance/judge/sample/part.h"
@@ -11,6 +10,7 @@
 #include "conformance/judge/verdict/other_program.h"
 #include "conformance/judge/verdict/pooled_errors.h"
 #include "conformance/judge/verdict/room.h"
+#include "conformance/judge/verdict/screened_bound.h"
 #include "interpreter/support/error.h"
 #include "interpreter/support/random.h"
 #include "interpreter/support/watch.h"
@@ -31,13 +31,15 @@ bool AnyPathHas(const std::vector<OutputEvidence>& evidence, bool OutputPath::*k
                      [&](const OutputEvidence& each) { return each.path.*kind; });
 }
 
-// Whether some element of an estimate in f64 is no larger than its own error may be, or a sample differs from
+// Whether some element of an estimate is no larger than its own error may be, or a sample differs from
 // it in kind.
 bool MayBeNoise(const ExactOutput& estimate, const PackedErrors& errors) {
+  // An estimate has 29 bits more than f32, and at least 11 more than f64.
+  const double share = RealType(estimate.type()) == Type::kF64 ? 0x1p-4 : 0x1p-26;
   return std::ranges::any_of(SpreadSample(std::ssize(errors), 1 << 12), [&](int64_t i) {
     const long double size = estimate.Modulus(i);
     const double error = Unpacked(WithoutSign(errors[i]));
-    return IsInexact(estimate.type()) ? error == HUGE_VAL || (size > 0 && size < 0x1p-26 * error) : error > 0;
+    return IsInexact(estimate.type()) ? error == HUGE_VAL || (size > 0 && size < share * error) : error > 0;
   });
 }
 

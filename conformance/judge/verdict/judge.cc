@@ -105,16 +105,20 @@ std::optional<Reference> Judge::CheapOracle() {
   }
 }
 
+// Samples err far more than an estimate, and so show where it may not be enough.
+bool Judge::MeasuresOnDemand() const {
+  return judging_.reference == ReferenceChoice::kAuto && Share(state_->survey->work.oracle) > kAffordable &&
+         judging_.effort == 1;
+}
+
 std::optional<Reference> Judge::EstimateInF64() {
   std::vector<Literal> outputs = std::exchange(state_->survey->outputs, {});
   if (judging_.reference == ReferenceChoice::kCertified || outputs.empty()) return std::nullopt;
   state_->is_f64_too_short = RoundsInF64Alone(module_);
   if (state_->is_f64_too_short) return std::nullopt;
   Reference estimate = WideReference(module_, std::move(outputs));
-  // The samples of a narrower program err 2^29 times as much as f64, and so show where it may not be enough.
-  const bool may_wait = judging_.reference == ReferenceChoice::kAuto &&
-                        Share(state_->survey->work.oracle) > kAffordable && judging_.effort == 1 &&
-                        std::ranges::all_of(module_.AllInstructions(), IsNarrowAndPlain);
+  const bool may_wait =
+      MeasuresOnDemand() && std::ranges::all_of(module_.AllInstructions(), IsNarrowAndPlain);
   if (may_wait) SaveRoom(estimate);
   if (!may_wait && !Measure(estimate, Sequence(std::ssize(estimate.wide)))) return std::nullopt;
   return estimate;
@@ -127,7 +131,14 @@ bool Judge::Measure(Reference& estimate, const Dims& outputs) const {
 
 std::optional<Reference> Judge::EstimateInPairs() {
   if (!state_->is_f64_too_short) return std::nullopt;
-  return PairEstimatedReference(module_, arguments_, state_->survey->work.WithSlack(options_.limits));
+  // A product of pairs is no better than one in f64 if a line has terms of very different sizes.
+  const auto is_plain = [](const Instruction* step) {
+    return !IsProduct(*step) && step->opcode != Opcode::kCustomCall;
+  };
+  const bool may_wait = MeasuresOnDemand() && RoundsInF64Alone(module_) && !IsOneFunction(module_) &&
+                        std::ranges::all_of(module_.AllInstructions(), is_plain);
+  return PairEstimatedReference(module_, arguments_, state_->survey->work.WithSlack(options_.limits),
+                                !may_wait);
 }
 
 std::optional<Reference> Judge::EstimateIn128Bits() {

@@ -78,6 +78,7 @@ class Judge {
   // Of the most that the oracle and the bound may cost and still be cheap.
   double Share(double cost) const;
   std::optional<Reference> CheapOracle();
+  bool MeasuresOnDemand() const;
   std::optional<Reference> EstimateInF64();
   bool Measure(Reference& estimate, const Dims& outputs) const;
   std::optional<Reference> EstimateInPairs();

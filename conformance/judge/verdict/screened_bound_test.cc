@@ -1,5 +1,5 @@
 // The screened bound, against the proven bound of every element.
-#include "conformance/judge/bound/screened_bound.h"
+#include "conformance/judge/verdict/screened_bound.h"
 
 #include <gtest/gtest.h>
 

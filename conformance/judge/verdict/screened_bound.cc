@@ -1,4 +1,4 @@
-#include "conformance/judge/bound/screened_bound.h"
+#include "conformance/judge/verdict/screened_bound.h"
 
 #include "conformance/judge/contract/op_rules.h"
 #include "conformance/judge/contract/rounding_model.h"
