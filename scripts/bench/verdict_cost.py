@@ -22,85 +22,78 @@ from jax import lax
 import hloracle
 
 
-def alibi_attention(q: Any, k: Any, v: Any) -> Any:
-    places = jnp.arange(q.shape[1])
-    bias = -abs(places[:, None] - places) * 2.0 ** -jnp.arange(1, len(q) + 1)[:, None, None]
-    return jax.nn.softmax(q @ k.mT / 8 + bias.astype(q.dtype)) @ v
+def grouped_attention(q: Any, k: Any, v: Any) -> Any:
+    return jax.nn.dot_product_attention(q, k, v, is_causal=True, local_window_size=(128, 0))
 
 
-def patch_embedding(images: Any, w: Any) -> Any:
-    return jax.nn.standardize(lax.conv(images, w / 28, (16, 16), "VALID"), 1)
+def group_norm(x: Any, scale: Any) -> Any:
+    groups = jax.nn.standardize(x.reshape(len(x), -1, 32, 4), (1, 3))
+    return jax.nn.silu(groups.reshape(x.shape) * scale)
 
 
-def focal_loss(logits: Any, labels: Any) -> Any:
-    signed = jnp.where(labels > 1, logits, -logits)
-    return -(jax.nn.sigmoid(-signed) ** 2 * jax.nn.log_sigmoid(signed)).mean()
+def contrastive_loss(a: Any, b: Any) -> Any:
+    a, b = (each / jnp.linalg.norm(each, axis=1, keepdims=True) for each in (a, b))
+    return -jnp.trace(jax.nn.log_softmax(10 * a @ b.T)) / len(a)
 
 
-def blur(images: Any) -> Any:
-    taps = jax.nn.softmax(-(jnp.arange(-4, 5, dtype=images.dtype) ** 2) / 8)
-    rows = lax.conv(images[:, None], taps.reshape(1, 1, 9, 1), (1, 1), "SAME")
-    return lax.conv(rows, taps.reshape(1, 1, 1, 9), (1, 1), "SAME")
+def lion(weights: Any, gradient: Any, momentum: Any) -> Any:
+    step = jnp.sign(0.9 * momentum + 0.1 * gradient) + 0.01 * weights
+    return weights - 1e-3 * step, 0.99 * momentum + 0.01 * gradient
 
 
-def gru(xs: Any, w: Any) -> Any:
-    def step(h: Any, x: Any) -> Any:
-        update, reset, new = jnp.split(h @ w / 16, 3, -1)
-        gate = jax.nn.sigmoid(update + x)
-        return (gate * h + (1 - gate) * jnp.tanh(x + jax.nn.sigmoid(reset) * new),) * 2
-
-    return lax.scan(step, xs[0], xs)[1]
+def mel_spectrum(frames: Any, bank: Any) -> Any:
+    return jnp.log(abs(jnp.fft.rfft(frames)) ** 2 @ jax.nn.softmax(4 * bank, 0) + 1e-5)
 
 
-def kepler(mean: Any) -> Any:
-    return lax.fori_loop(0, 6, lambda _, e: e - (e - 0.3 * jnp.sin(e) - mean) / (1 - 0.3 * jnp.cos(e)), mean)
+def forward_algorithm(emissions: Any, transitions: Any) -> Any:
+    def step(alpha: Any, emission: Any) -> Any:
+        return jax.nn.logsumexp(alpha[..., None] + jax.nn.log_softmax(transitions), 1) + emission, None
+
+    return lax.scan(step, emissions[0], emissions)[0]
 
 
-def whiten(x: Any) -> Any:
-    x -= x.mean(0)
-    return jax.scipy.linalg.solve_triangular(jnp.linalg.cholesky(x.T @ x / len(x)), x.T, lower=True)
+def waves(u: Any) -> Any:
+    def step(_: Any, fields: Any) -> Any:
+        now, before = fields
+        around = sum(jnp.roll(now, shift, axis) for shift in (1, -1) for axis in (0, 1))
+        return 2 * now - before + 0.2 * (around - 4 * now), now
+
+    return lax.fori_loop(0, 30, step, (u, u))[0]
 
 
-def neighbours(queries: Any, points: Any) -> Any:
-    return lax.top_k(2 * queries @ points.T - (points**2).sum(1), 10)
+def mixture(x: Any, means: Any) -> Any:
+    shares = jax.nn.softmax(x @ means.T / 4 - (means**2).sum(1) / 8)
+    return shares.T @ x / shares.sum(0)[:, None]
 
 
-def low_pass(images: Any) -> Any:
-    rows, columns = jnp.fft.fftfreq(256, dtype=images.dtype), jnp.fft.rfftfreq(256, dtype=images.dtype)
-    return jnp.fft.irfft2(jnp.fft.rfft2(images) * jnp.exp(-20 * (rows[:, None] ** 2 + columns**2)))
+def ridge(x: Any, y: Any) -> Any:
+    return jax.scipy.linalg.solve(x.T @ x + jnp.eye(x.shape[1], dtype=x.dtype), x.T @ y, assume_a="pos")
 
 
-def orthogonalise(x: Any) -> Any:
-    x /= jnp.linalg.norm(x)
-    for _ in range(3):
-        gram = x.T @ x
-        x = 3.4445 * x + x @ (2.0315 * gram @ gram - 4.775 * gram)
-    return x
-
-
-def segment_max(x: Any, keys: Any) -> Any:
-    return jax.ops.segment_max(x, (abs(keys) * 300).astype("i4"), 1000)
+def pooled_convolution(x: Any, w: Any) -> Any:
+    features = jax.nn.relu(lax.conv(x, w / 12, (1, 1), "SAME"))
+    return lax.reduce_window(features, -jnp.inf, lax.max, (1, 1, 2, 2), (1, 1, 2, 2), "VALID")
 
 
 # The first size of the first shape is the one that is scaled, in each shape that has it.
 Programs = dict[str, tuple[Any, str, list[tuple[int, ...]]]]
 UNTUNED: Programs = {
-    "alibi-bf16": (alibi_attention, "bfloat16", [(10, 1024, 64)] * 3),
-    "patches-f32": (patch_embedding, "float32", [(20, 3, 224, 224), (768, 3, 16, 16)]),
-    "focal-f32": (jax.grad(focal_loss), "float32", [(4000, 1000)] * 2),
-    "blur-f32": (blur, "float32", [(10, 512, 512)]),
-    "gru-bf16": (gru, "bfloat16", [(100, 32, 256), (256, 768)]),
-    "kepler-f64": (kepler, "float64", [(300_000,)]),
-    "whiten-f32": (whiten, "float32", [(4000, 256)]),
-    "neighbours-f32": (neighbours, "float32", [(1000, 128), (8192, 128)]),
-    "low-pass-f32": (low_pass, "float32", [(20, 256, 256)]),
-    "muon-bf16": (orthogonalise, "bfloat16", [(2000, 512)]),
+    "window-bf16": (grouped_attention, "bfloat16", [(10, 512, 8, 64), (10, 512, 2, 64), (10, 512, 2, 64)]),
+    "group-norm-bf16": (group_norm, "bfloat16", [(10, 64, 64, 128), (128,)]),
+    "contrastive-f32": (jax.grad(contrastive_loss), "float32", [(2000, 256)] * 2),
+    "lion-f32": (lion, "float32", [(2000, 2048)] * 3),
+    "mel-f32": (mel_spectrum, "float32", [(5000, 512), (257, 80)]),
+    "hmm-f32": (forward_algorithm, "float32", [(100, 16, 64), (64, 64)]),
+    "waves-f64": (waves, "float64", [(500, 512)]),
+    "mixture-f64": (mixture, "float64", [(20_000, 32), (64, 32)]),
+    "ridge-f32": (ridge, "float32", [(8000, 512), (8000, 16)]),
+    "pooled-f32": (pooled_convolution, "float32", [(20, 16, 112, 112), (32, 16, 3, 3)]),
 }
-# The costliest that are known, among about a hundred.
+# The costliest that are known, among about 250.
 COSTLIEST: Programs = {
-    "sum-f32": (lambda x: (x * x).sum(), "float32", [(4096, 4096)]),
-    "segment-max-f32": (segment_max, "float32", [(50_000, 64), (50_000,)]),
-    "normal-cdf-f64": (jax.scipy.special.ndtr, "float64", [(1000, 1000)]),
+    "gram-f32": (lambda x: x.T @ x, "float32", [(2_000_000, 3)]),
+    "vdot-f64": (jnp.vdot, "float64", [(2_000_000,)] * 2),
+    "some-nan-f32": (lambda x: 2 * jnp.sqrt(x + 3), "float32", [(2000, 2048)]),
 }
 PROGRAMS = UNTUNED | COSTLIEST
 

@@ -105,10 +105,11 @@ std::optional<Reference> Judge::CheapOracle() {
   }
 }
 
-// Samples err far more than an estimate, and so show where it may not be enough.
+// Samples err far more than an estimate, and so show where it may not be enough. One function leaves no
+// doubt.
 bool Judge::MeasuresOnDemand() const {
-  return judging_.reference == ReferenceChoice::kAuto && Share(state_->survey->work.oracle) > kAffordable &&
-         judging_.effort == 1;
+  return judging_.reference == ReferenceChoice::kAuto && judging_.effort == 1 &&
+         (Share(state_->survey->work.oracle) > kAffordable || IsOneFunction(module_));
 }
 
 std::optional<Reference> Judge::EstimateInF64() {
@@ -135,7 +136,7 @@ std::optional<Reference> Judge::EstimateInPairs() {
   const auto is_plain = [](const Instruction* step) {
     return !IsProduct(*step) && step->opcode != Opcode::kCustomCall;
   };
-  const bool may_wait = MeasuresOnDemand() && RoundsInF64Alone(module_) && !IsOneFunction(module_) &&
+  const bool may_wait = MeasuresOnDemand() && RoundsInF64Alone(module_) &&
                         std::ranges::all_of(module_.AllInstructions(), is_plain);
   return PairEstimatedReference(module_, arguments_, state_->survey->work.WithSlack(options_.limits),
                                 !may_wait);
