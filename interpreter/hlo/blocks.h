@@ -72,6 +72,13 @@ long double SumOfSquares(int64_t count, const Term& term) {
   return SumOfSquares(std::span(terms.data(), count));
 }
 
+// Knuth's error-free sum.
+template <typename Number>
+Number ResidualOfSum(Number a, Number b) {
+  const Number from_b = (a + b) - a;
+  return (a - ((a + b) - from_b)) + (b - from_b);
+}
+
 // The largest absolute value, or a NaN if there is one.
 double LargestSize(const double* values, int64_t count);
 

@@ -2,7 +2,6 @@
 // 2w + log₂k ≤ 53, every product and partial sum of two slices is an integer below 2^53, so an f64 matrix
 // product of them is exact in any order (Ozaki, Ogita, Oishi and Rump, 2012). The slices hold the midpoints.
 // The radii, with what the slices leave out, are rounded up to w bits, so that their products are exact too.
-#include <bit>
 #include <cmath>
 
 #include "interpreter/hlo/blocks.h"
@@ -174,7 +173,7 @@ void MultiplyPanels(const PanelledOperand& lhs, const SlicedPanel& rows, const P
 // time.
 std::vector<Interval> SlicedMatMul(const MatMulProblem& problem, const IntervalArray& lhs,
                                    const IntervalArray& rhs, int64_t bits) {
-  const int width = (53 - static_cast<int>(std::bit_width(static_cast<uint64_t>(problem.k)))) / 2;
+  const int width = SliceWidth(problem.k);
   const PanelledOperand left{{problem, true}, lhs, width, bits};
   const PanelledOperand right{{problem, false}, rhs, width, bits};
   const bool holds_left = problem.m <= problem.n;

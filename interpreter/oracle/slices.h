@@ -1,6 +1,7 @@
 // Lines of a matrix in fixed point, cut into integer slices of a few bits each, with a radius for the rest.
 #pragma once
 
+#include <bit>
 #include <optional>
 #include <span>
 #include <vector>
@@ -8,6 +9,11 @@
 #include "interpreter/oracle/tiles.h"
 
 namespace hloracle {
+
+// Sums of this many products of two slices are integers below 2^53.
+inline int SliceWidth(int64_t terms) {
+  return (53 - static_cast<int>(std::bit_width(static_cast<uint64_t>(terms)))) / 2;
+}
 
 // With w for the width, a term is within radius·2^(radius_exponent − w) of its centre, which is the sum of
 // slice[s]·2^(exponent − (s + 1)w). No slice, radius or size is above 2^w in magnitude.

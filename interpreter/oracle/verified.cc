@@ -5,94 +5,27 @@
 #include <Eigen/Cholesky>
 #include <Eigen/LU>
 
-#include "interpreter/oracle/native_product.h"
-#include "interpreter/oracle/products.h"
+#include "interpreter/oracle/expansion.h"
 
 namespace hloracle {
 namespace {
 
-using Doubles = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-
 constexpr int64_t kLeastVerifiedOrder = 32;
 // Residuals are rounded too, and the condition magnifies that.
 constexpr int64_t kBitsLeftUnrefined = 32;
+// A correction in f64 is seldom right to more.
+constexpr int64_t kBitsOfStep = 38;
 constexpr double kUnderflowOfBounds = 0x1p-400;
 
 bool IsWorthVerifying(int64_t order, const IntervalArray& a) {
   return order >= kLeastVerifiedOrder && (a.type() == Type::kF32 || a.type() == Type::kF64);
 }
 
-Doubles Times(const Doubles& a, const Doubles& b) {
-  const Doubles columns = b.transpose();
-  const Literal product = MultiplyByRows(a.data(), a.rows(), columns.data(), b.cols(), a.cols());
-  return Doubles::Map(product.data<double>().data(), a.rows(), b.cols());
-}
+Doubles Times(const Doubles& a, const Doubles& b) { return TimesTransposed(a, b.transpose()); }
 
-// Each entry is within its `reach` of the one in `near`. That is NaN unless it is finite and has no marks.
-struct Rounded {
-  Doubles near;
-  Doubles reach;
-
-  Rounded(int64_t rows, int64_t columns) : near(rows, columns), reach(rows, columns) {}
-  Rounded(const IntervalArray& array, int64_t rows) : Rounded(rows, array.size() / rows) {
-    Interval scratch;
-    for (int64_t i = 0; i < array.size(); ++i) Set(i, *array.View(i, 1, &scratch));
-  }
-
-  void Set(int64_t i, const Interval& x) {
-    const double low = mpfr_get_d(x.lo.get(), MPFR_RNDD);
-    const double high = mpfr_get_d(x.hi.get(), MPFR_RNDU);
-    near.data()[i] = (low + high) / 2;
-    reach.data()[i] = x.is_finite() && x.marks == 0 ? high - low : NAN;
-  }
-  Doubles sizes() const { return near.cwiseAbs() + reach; }
-};
-
-// A matrix of exact numbers, to which corrections are added.
-struct Iterate {
-  IntervalArray exact;
-  Doubles near;
-
-  Iterate(const Doubles& start, int64_t bits)
-      : exact(Literal(Type::kF64, {start.size()})), near(start), bits(bits) {
-    std::copy_n(start.data(), start.size(), exact.mutable_packed().mutable_data<double>().begin());
-  }
-
-  void Add(const Doubles& correction) {
-    std::vector<Interval>& parts = exact.mutable_parts();
-    for (int64_t i = 0; i < near.size(); ++i) {
-      if (correction.data()[i] == 0) continue;
-      Big sum(bits);
-      mpfr_add(sum.get(), parts[i].lo.get(), Big::Of(correction.data()[i]).get(), MPFR_RNDN);
-      near.data()[i] = mpfr_get_d(sum.get(), MPFR_RNDN);
-      parts[i] = Interval::Of(std::move(sum));
-    }
-  }
-
-  // Only elimination can tell the sign of a zero, so an enclosure of one is too wide to round to it.
-  Interval Within(int64_t i, double radius) const {
-    if (std::abs(near.data()[i]) < 2 * radius) radius = std::max(radius, 0x1p-148);
-    return hloracle::Add(exact.Part(i), Interval::Between(-radius, radius), bits);
-  }
-
-  int64_t bits;
-};
-
-// c − a·b, for a square a.
-Rounded ResidualOf(const IntervalArray& c, const IntervalArray& a, const IntervalArray& b, int64_t order,
-                   int64_t bits, bool b_is_transposed = false) {
-  const MatMulProblem problem{
-      {.m = order, .k = order, .n = c.size() / order, .rhs_transposed = b_is_transposed}, Type::kF64};
-  const std::vector<Interval> product = SlicedMatMul(problem, a, b, bits);
-  Rounded residual(order, problem.n);
-  Interval scratch;
-  for (int64_t i = 0; i < c.size(); ++i) {
-    const Interval& given = *c.View(i, 1, &scratch);
-    Interval difference = Subtract(given, product[i], 64);
-    difference.marks = given.marks;
-    residual.Set(i, difference);
-  }
-  return residual;
+// Only elimination can tell the sign of a zero, so an enclosure of one is too wide to round to it.
+Interval Enclosure(const Expansion& x, int64_t i, double radius) {
+  return x.Within(i, std::abs(x.near().data()[i]) < 2 * radius ? std::max(radius, 0x1p-148) : radius);
 }
 
 // X with ‖I − X·T‖ < ½ for every T in a lower triangle, and so |T⁻¹y| < 2|X·y|. It is NaN if none is found.
@@ -110,24 +43,27 @@ bool IsWorthRefining(double error, double& before, int64_t bits) {
          error < 0x1p-12 * std::exchange(before, error);
 }
 
-// Of L·X = B.
-std::optional<std::vector<Interval>> SolveLower(const IntervalArray& l, const IntervalArray& b, int64_t order,
+// Of L·Xᵀ = Bᵀ, for `count` rows of B.
+std::optional<std::vector<Interval>> SolveLower(const IntervalArray& l, const IntervalArray& b, int64_t count,
                                                 int64_t bits) {
-  const Rounded lower(l, order);
-  const Doubles inverse = NearInverse(lower.near, lower.reach.norm());
-  const Doubles start = Times(inverse, Rounded(b, order).near);
-  if (!start.allFinite()) return std::nullopt;
-  Iterate x(start, bits);
-  Eigen::RowVectorXd radii;
-  for (double before = HUGE_VAL;;) {
-    const Rounded residual = ResidualOf(b, l, x.exact, order, bits);
-    radii = 4 * Times(inverse.cwiseAbs(), residual.sizes()).colwise().norm().array() + kUnderflowOfBounds;
+  const int64_t order = b.size() / count;
+  Expansion rest_of_l(l, order, bits);
+  const Doubles inverse = NearInverse(rest_of_l.near(), rest_of_l.reach().norm());
+  const Slices lower = rest_of_l.TakeLeading(bits);
+  const Doubles left_out = rest_of_l.sizes();
+  Expansion residual(b, count, bits);
+  Expansion x(count, order, bits);
+  Eigen::VectorXd radii;
+  double before = HUGE_VAL;
+  do {
+    residual.SubtractProduct(x.AddLeading(TimesTransposed(residual.near(), inverse), kBitsOfStep), lower);
+    const Doubles sizes = residual.sizes() + TimesTransposed(x.sizes(), left_out);
+    radii = 4 * TimesTransposed(sizes, inverse.cwiseAbs()).rowwise().norm().array() + kUnderflowOfBounds;
     if (!radii.allFinite()) return std::nullopt;
-    if (!IsWorthRefining(radii.norm() / x.near.norm(), before, bits)) break;
-    x.Add(Times(inverse, residual.near));
-  }
+  } while (IsWorthRefining(radii.norm() / x.near().norm(), before, bits));
   std::vector<Interval> parts;
-  for (int64_t i = 0; i < b.size(); ++i) parts.push_back(x.Within(i, radii[i % radii.size()]));
+  parts.reserve(b.size());
+  for (int64_t i = 0; i < b.size(); ++i) parts.push_back(Enclosure(x, i, radii[i / order]));
   return parts;
 }
 
@@ -136,43 +72,53 @@ std::optional<std::vector<Interval>> SolveLower(const IntervalArray& l, const In
 // With E = L⁻¹(A − L·U)U⁻¹, the exact factors are L(I + F) and (I + G)U, where (I + F)(I + G) = I + E. So
 // s = ‖F + G‖ ≤ ‖E‖ + s²/2, which gives s ≤ 2‖E‖ while ‖E‖ ≤ ¼ (Chang and Stehlé, 2010). If G = Fᵀ,
 // s = ‖F‖ ≤ (‖E‖ + s²)/√2 gives the same. To first order F + G is E, and that is Newton's step.
-std::optional<std::vector<Interval>> EncloseFactors(const IntervalArray& a, const Doubles& lower,
-                                                    const Doubles& upper, bool is_cholesky, int64_t bits) {
-  const int64_t order = lower.rows();
-  if (!lower.allFinite() || !upper.allFinite()) return std::nullopt;
-  Iterate l(lower, bits);
-  Iterate own_u(upper, bits);
-  const Iterate& u = is_cholesky ? l : own_u;
-  const auto u_transposed = [&]() -> Doubles { return is_cholesky ? u.near : Doubles(u.near.transpose()); };
-  const Doubles left = NearInverse(l.near, 0);
-  const Doubles right = (is_cholesky ? left : NearInverse(u_transposed(), 0)).transpose();
+// The second factor is given and held transposed.
+std::optional<std::vector<Interval>> EncloseFactors(Expansion residual, const std::array<Doubles, 2>& start,
+                                                    bool is_cholesky, int64_t bits) {
+  const int64_t order = start[0].rows();
+  const Doubles left = NearInverse(start[0], 0);
+  const Doubles right = is_cholesky ? left : NearInverse(start[1], 0);
+  Expansion l(order, order, bits);
+  Expansion u = l;
+  Slices of_l;
+  Slices of_u;
+  const auto add = [&](const Doubles& to_l, const Doubles& to_u, int64_t leading) {
+    Slices more = l.AddLeading(to_l, leading);
+    residual.SubtractProduct(more, of_u);
+    std::ranges::move(more, std::back_inserter(of_l));
+    more = u.AddLeading(to_u, leading);
+    residual.SubtractProduct(of_l, more);
+    std::ranges::move(more, std::back_inserter(of_u));
+  };
+  add(start[0], start[1], 53);
   double error = 0;
   for (double before = HUGE_VAL;;) {
-    const Rounded residual = ResidualOf(a, l.exact, u.exact, order, bits, is_cholesky);
-    error = 8 * Times(Times(left.cwiseAbs(), residual.sizes()), right.cwiseAbs()).norm() + kUnderflowOfBounds;
+    error = 8 * TimesTransposed(Times(left.cwiseAbs(), residual.sizes()), right.cwiseAbs()).norm() +
+            kUnderflowOfBounds;
     if (!(error < 0.25)) return std::nullopt;
     if (!IsWorthRefining(error, before, bits)) break;
-    const Doubles step = Times(Times(left, residual.near), right);
+    const Doubles step = TimesTransposed(Times(left, residual.near()), right);
     Doubles below = step.triangularView<Eigen::StrictlyLower>();
     if (is_cholesky) below.diagonal() = step.diagonal() / 2;
-    l.Add(Times(l.near, below));
-    if (!is_cholesky) own_u.Add(Times(step.triangularView<Eigen::Upper>(), u.near));
+    const Doubles to_l = Times(l.near(), below);
+    add(to_l, is_cholesky ? to_l : TimesTransposed(u.near(), step.triangularView<Eigen::Upper>()),
+        kBitsOfStep);
   }
   // The inverses must still serve the factors as they are now.
-  const auto serves = [](const Doubles& inverse, const Doubles& start, const Doubles& now) {
-    return inverse.norm() * ((now - start).norm() + 0x1p-52 * now.norm()) < 0.125;
+  const auto serves = [](const Doubles& inverse, const Doubles& start, const Expansion& now) {
+    return inverse.norm() * ((now.near() - start).norm() + now.reach().norm()) < 0.125;
   };
-  if (!serves(left, lower, l.near) || (!is_cholesky && !serves(right, upper, u.near))) return std::nullopt;
-  const Eigen::VectorXd rows = 4 * error * l.near.rowwise().norm();
-  const Eigen::VectorXd columns = 4 * error * u_transposed().rowwise().norm();
+  if (!serves(left, start[0], l) || !serves(right, start[1], u)) return std::nullopt;
+  const Eigen::VectorXd rows = 4 * error * l.sizes().rowwise().norm();
+  const Eigen::VectorXd columns = 4 * error * u.sizes().rowwise().norm();
   std::vector<Interval> parts;
   parts.reserve(order * order);
   for (int64_t i = 0; i < order * order; ++i) {
     const auto [row, column] = std::div(i, order);
     const bool is_lower = column < row + (is_cholesky ? 1 : 0);
-    parts.push_back(is_lower      ? l.Within(i, rows[row] + kUnderflowOfBounds)
+    parts.push_back(is_lower      ? Enclosure(l, i, rows[row] + kUnderflowOfBounds)
                     : is_cholesky ? Interval::Of(0.0)
-                                  : u.Within(i, columns[column] + kUnderflowOfBounds));
+                                  : Enclosure(u, column * order + row, columns[column] + kUnderflowOfBounds));
   }
   return parts;
 }
@@ -211,10 +157,10 @@ std::optional<std::vector<Interval>> VerifiedSolve(const SolveProblem& problem, 
     if (is_unit)
       lower.Put(Positions({order}, {order + 1}),
                 IntervalArray(Literal::Of(a.type(), {order}, std::vector(order, 1.0))));
-    const auto place = [&](int64_t i, int64_t j) { return systems.VectorAt(batch * count + j, i); };
-    auto x = SolveLower(lower, MatrixIn(b, order, count, place), order, bits);
+    const auto place = [&](int64_t i, int64_t j) { return systems.VectorAt(batch * count + i, j); };
+    auto x = SolveLower(lower, MatrixIn(b, count, order, place), count, bits);
     if (!x) return std::nullopt;
-    for (int64_t i = 0; i < order * count; ++i) result[place(i / count, i % count)] = std::move((*x)[i]);
+    for (int64_t i = 0; i < order * count; ++i) result[place(i / order, i % order)] = std::move((*x)[i]);
   }
   return result;
 }
@@ -226,9 +172,10 @@ std::optional<std::vector<Interval>> VerifiedCholesky(int64_t order, const Inter
     const IntervalArray matrix = MatrixIn(a, order, order, [&](int64_t i, int64_t j) {
       return first + std::max(i, j) * order + std::min(i, j);
     });
-    const Eigen::LLT<Doubles> near(Rounded(matrix, order).near);
+    Expansion given(matrix, order, bits);
+    const Eigen::LLT<Doubles> near(given.near());
     if (near.info() != Eigen::Success) return std::nullopt;
-    auto factor = EncloseFactors(matrix, near.matrixL(), {}, true, bits);
+    auto factor = EncloseFactors(std::move(given), {near.matrixL(), near.matrixL()}, true, bits);
     if (!factor) return std::nullopt;
     std::ranges::move(*factor, std::back_inserter(result));
   }
@@ -242,13 +189,15 @@ std::optional<std::vector<std::vector<Interval>>> VerifiedLu(const Decomposition
   std::vector<std::vector<Interval>> results(3);
   for (int64_t first = 0; first < a.size(); first += order * order) {
     const Eigen::PartialPivLU<Doubles> near(
-        Rounded(a.Take(Positions({order * order}, {1}, first)), order).near);
+        Expansion(a.Take(Positions({order * order}, {1}, first)), order, 1).near());
     const Eigen::VectorXi rows =
         Eigen::PermutationMatrix<Eigen::Dynamic>(near.permutationP().inverse()).indices();
     const IntervalArray matrix =
         MatrixIn(a, order, order, [&](int64_t i, int64_t j) { return first + rows[i] * order + j; });
-    auto factors = EncloseFactors(matrix, near.matrixLU().triangularView<Eigen::UnitLower>(),
-                                  near.matrixLU().triangularView<Eigen::Upper>(), false, bits);
+    auto factors = EncloseFactors({matrix, order, bits},
+                                  {near.matrixLU().triangularView<Eigen::UnitLower>(),
+                                   near.matrixLU().transpose().triangularView<Eigen::Lower>()},
+                                  false, bits);
     if (!factors) return std::nullopt;
     // These are the exact pivots if every multiplier is below 1.
     for (int64_t i = 0; i < order * order; ++i) {

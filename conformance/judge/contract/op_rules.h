@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 
+#include "interpreter/hlo/blocks.h"
 #include "interpreter/hlo/opcode.h"
 
 namespace hloracle {
@@ -14,12 +15,6 @@ struct ValueAndResidual {
   double residual;
 };
 
-// Knuth's error-free sum.
-template <typename Number>
-Number ResidualOfSum(Number a, Number b) {
-  const Number from_b = (a + b) - a;
-  return (a - ((a + b) - from_b)) + (b - from_b);
-}
 inline ValueAndResidual SumAndResidual(double a, double b) { return {a + b, ResidualOfSum(a, b)}; }
 
 // Up to three operands, and room for results. `residual` is what rounding to double left out of `value`.
