@@ -30,9 +30,7 @@ struct SettledArray {
         states(array.part_count()),
         doubtful(array.part_count()) {
     if (array.packed()) {
-      for (int64_t i = 0; i < std::ssize(unrounded); ++i)
-        unrounded[i] =
-            IsInexact(values.type()) ? values.real(i) : static_cast<long double>(IntegerAt(values, i));
+      for (int64_t i = 0; i < std::ssize(unrounded); ++i) unrounded[i] = NumberAt(values, i);
       return;
     }
     ParallelWithMpfr(array.part_count(), 4096, [&](int64_t begin, int64_t end) {

@@ -12,6 +12,10 @@ namespace hloracle {
 using Integer = __int128;
 
 Integer IntegerAt(const Literal& literal, int64_t index);
+// A part of an array of any type, exactly.
+inline long double NumberAt(const Literal& literal, int64_t part) {
+  return IsInexact(literal.type()) ? literal.real(part) : static_cast<long double>(IntegerAt(literal, part));
+}
 // The value of the type that is congruent to this one; for pred, whether it is nonzero.
 Integer WrapInteger(Type type, Integer value);
 // For an op whose operands are of this type, and whose result is an integer or a predicate.

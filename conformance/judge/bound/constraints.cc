@@ -30,10 +30,7 @@ void TestCopies(const Constraint& constraint, const Whereabouts& copies, const s
     for (size_t i = 0; i < parts.size(); ++i) {
       if (copies[i].empty()) continue;
       const auto [output, part] = copy_of(i);
-      const Literal& values = outputs[output];
-      parts[i] = {
-          IsInexact(values.type()) ? values.real(part) : static_cast<long double>(IntegerAt(values, part)),
-          true};
+      parts[i] = {NumberAt(outputs[output], part), true};
     }
     constraint.Test(parts);
     for (size_t i = 0; i < parts.size(); ++i) {

@@ -66,13 +66,13 @@ class ScreenedBound final : public Bound {
     const long double rounded = rounded_.real(part);
     if (std::isnan(rounded)) return {.has_nonfinite = true};
     if (allowance_.ulps == 0) return {rounded, rounded};
+    if (op_.opcode == Opcode::kConvert && IsFloat(exact_.type()))
+      return OfConvert(NumberAt(arguments_[op_.operands[0]->attributes.index], part));
     const long double value = exact_.Unrounded(part);
     const long double spacing = grid_.Spacing(static_cast<double>(value));
-    // A rounding may follow the error, and a convert may not round as its reference did.
-    const bool may_round =
-        allowance_.absolute > 0 || allowance_.may_skip_rounding || allowance_.may_round_twice;
-    const long double radius = (allowance_.ulps > 0.5 ? allowance_.ulps * spacing : 0) + allowance_.absolute +
-                               (may_round ? spacing / 2 : 0);
+    // A rounding may follow an absolute error.
+    const long double radius = (allowance_.ulps > 0.5 ? allowance_.ulps * spacing : 0) +
+                               (allowance_.absolute > 0 ? allowance_.absolute + spacing / 2 : 0);
     return {std::min(value - radius, rounded), std::max(value + radius, rounded)};
   }
 
@@ -112,6 +112,16 @@ class ScreenedBound final : public Bound {
   }
 
  private:
+  AllowedSet OfConvert(long double operand) const {
+    const long double by_first_rounding =
+        allowance_.may_round_twice ? std::abs(operand) * PowerOfTwo(1 - StorageOf(format_).carrier.precision)
+                                   : 0;
+    const long double low = RoundTo(format_, operand - by_first_rounding);
+    const long double high = RoundTo(format_, operand + by_first_rounding);
+    if (!allowance_.may_skip_rounding) return {low, high};
+    return {std::min(low, operand), std::max(high, operand)};
+  }
+
   static Dims Marked(const std::vector<uint8_t>& marks) {
     Dims elements;
     for (int64_t i = 0; i < std::ssize(marks); ++i) {
