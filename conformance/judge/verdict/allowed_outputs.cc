@@ -76,7 +76,10 @@ std::vector<OutputEvidence> AllowedOutputs::Begin(const Reference& sampled,
     const size_t o = evidence.size();
     const ExactOutput exact =
         places[o].IsAllOf(reference_.wide[o].size()) ? reference_.Output(o) : sampled.Output(o);
-    evidence.push_back({.path = path, .runs = {exact, sums_early}, .margins = plan_.margins});
+    evidence.push_back(
+        {.path = path,
+         .runs = {exact, sums_early && !Contains(plan_.never_summed_early, static_cast<int64_t>(o))},
+         .margins = plan_.margins});
     sets_.emplace_back(exact, path);
     orders_.emplace_back(reference_.Output(o));
     if (plan_.margins.rows > 0)
@@ -141,6 +144,12 @@ bool AllowedOutputs::SetPooledLimits() {
     AddLimits(std::move(each));
   }
   return true;
+}
+
+Dims AllowedOutputs::WithLooseSums() const {
+  Dims loose = Sequence(std::ssize(outputs_));
+  std::erase_if(loose, [&](int64_t o) { return !outputs_[o].has_loose_sums(); });
+  return loose;
 }
 
 int64_t AllowedOutputs::pooled_elements() const {

@@ -21,6 +21,7 @@ struct EvidencePlan {
   bool is_deep = false;
   Margins margins;
   bool sums_early = false;  // large outputs may, as RunErrors says
+  Dims never_summed_early;  // outputs
   bool may_pool = false;    // the samples may run on a part, as PoolErrors says
   // It is called for the outputs of an estimate that are not yet measured, and that the samples leave in
   // doubt.
@@ -44,8 +45,8 @@ class AllowedOutputs {
   const Bound* bound() const { return bound_.get(); }
   const OutputLimits& limits_of(size_t output) const { return outputs_[output]; }
 
-  // Whether summing early has loosened a limit.
-  bool has_loose_sums() const { return std::ranges::any_of(outputs_, &OutputLimits::has_loose_sums); }
+  // The outputs whose limits are looser for being summed early.
+  Dims WithLooseSums() const;
   // Of the outputs that the samples saw only a part of. If there are any, only a pass means anything.
   int64_t pooled_elements() const;
   // Whether the elements of that part are within their own limits, which may be tighter than the pooled ones.

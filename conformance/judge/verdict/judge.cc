@@ -251,7 +251,7 @@ EvidencePlan Judge::PlanEvidence(const Margins& margins) const {
 const AllowedOutputs& Judge::Allowed(const Contract& contract, std::string_view level,
                                      const Margins& margins) {
   State& state = *state_;
-  bool was_loose = false;
+  Dims loose;
   while (!state.allowed || state.allowed->contract() != contract || state.level != level ||
          state.allowed->plan().margins != margins) {
     state.allowed.reset();
@@ -263,15 +263,17 @@ const AllowedOutputs& Judge::Allowed(const Contract& contract, std::string_view 
     EvidencePlan plan = PlanEvidence(margins);
     if (!margins.is_other && chosen.kind == ReferenceKind::kEstimated)
       plan.measure_reference = [this](const Dims& outputs) { return Measure(*state_->reference, outputs); };
-    plan.sums_early = !was_loose && !plan.can_afford_bound;
+    plan.sums_early = !plan.can_afford_bound;
+    plan.never_summed_early = loose;
     plan.may_pool = state.may_pool && !plan.proves_bound && !plan.met_open_result && !margins.is_first_look &&
                     plan.samples <= kFewestSamples + 1 && judging_.effort == 1;
     state.allowed = std::make_unique<AllowedOutputs>(std::move(judged), arguments_, contract, chosen, plan,
                                                      options_.limits);
     state.level = level;
     const bool decides = margins.is_other || ReferenceDecides();
-    was_loose = state.allowed->has_loose_sums();
-    if (decides && !was_loose) break;
+    const Dims more = state.allowed->WithLooseSums();
+    if (decides && more.empty()) break;
+    loose.insert(loose.end(), more.begin(), more.end());
     state.allowed.reset();
     if (!decides) state.reference.reset();
   }
