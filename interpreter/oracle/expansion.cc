@@ -19,7 +19,8 @@ void AddExactly(Doubles& high, Doubles& low) {
   });
 }
 
-// Subtracts the leading `width` bits of each row, and gives those.
+// Subtracts the leading `width` bits of each row, and gives those. A row too large for its rounder becomes
+// NaN.
 Doubles TakeSlice(Doubles& values, int width) {
   Doubles slice(values.rows(), values.cols());
   for (int64_t row = 0; row < values.rows(); ++row) {

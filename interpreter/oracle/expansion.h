@@ -15,8 +15,8 @@ Doubles TimesTransposed(const Doubles& a, const Doubles& b);
 // Matrices whose rows are in fixed point, with so few bits that a·bᵀ of any two is exact short of underflow.
 using Slices = std::vector<Doubles>;
 
-// Each entry is within its reach() of the one in near(). That is NaN unless the entry is finite and has no
-// marks. Bounds are sums of terms of one sign, and the caller doubles them for their own rounding.
+// Each entry is within its reach() of the one in near(). That is not finite if the entry has marks, or may
+// be beyond f64. Bounds are sums of terms of one sign, and the caller doubles them for their own rounding.
 class Expansion {
  public:
   // Of zeros.

@@ -117,6 +117,12 @@ TEST(Estimates, StandUnlessTheyMakeANanOrAnInfinity) {
   };
   EXPECT_EQ(reference_of("r = add(y, x)"), ReferenceKind::kEstimated);
   EXPECT_EQ(reference_of("r = add(y, f32[64] divide(big, big))"), ReferenceKind::kCertified);
+  // An infinity in one element does not explain one in another.
+  EXPECT_EQ(reference_of(R"(steep = multiply(x, f32[64] broadcast(f32[] constant(1000)), dimensions={})
+                            top = f32[64] broadcast(f32[] constant(inf)), dimensions={}
+                            given = select(mask, steep, top)
+                            r = exponential(given))"),
+            ReferenceKind::kCertified);
 }
 
 }  // namespace

@@ -91,21 +91,26 @@ bool MeasurePairs(Reference& estimate, const Module& module, const std::vector<L
   return true;
 }
 
-// A bit for each of the two infinities, and one for NaN.
-unsigned KindsOfNonfinite(const Value& value) {
-  std::atomic<unsigned> kinds = 0;
+// For each element, a bit for each of the two infinities and one for NaN. It is empty if all are finite.
+std::vector<uint8_t> KindsOfNonfinite(const Value& value) {
+  std::vector<uint8_t> kinds;
   for (const ArrayPtr& array : value) {
     if (!array || !IsInexact(array->type())) continue;
     const Literal& parts = PackedDomain::Held(array);
-    ForEachBlock(parts.part_count(), [&](int64_t first, int64_t count) {
-      DoubleBlock block;
+    DoubleBlock block;
+    for (int64_t first = 0; first < parts.part_count(); first += kBlockLength) {
+      const int64_t count = std::min(kBlockLength, parts.part_count() - first);
       LoadBlock(parts, first, count, block.data());
-      if (std::isfinite(LargestSize(block.data(), count))) return;
-      unsigned own = 0;
-      for (const double x : std::span(block.data(), count))
-        own |= std::isnan(x) ? 4 : x == HUGE_VAL ? 2 : x == -HUGE_VAL ? 1 : 0;
-      kinds |= own;
-    });
+      if (std::isfinite(LargestSize(block.data(), count))) continue;
+      kinds.resize(std::max<size_t>(kinds.size(), array->size()));
+      for (int64_t j = 0; j < count; ++j) {
+        const double x = block[j];
+        kinds[(first + j) / PartCount(parts.type())] |= std::isnan(x)    ? 4
+                                                        : x == HUGE_VAL  ? 2
+                                                        : x == -HUGE_VAL ? 1
+                                                                         : 0;
+      }
+    }
   }
   return kinds;
 }
@@ -163,16 +168,19 @@ WideRun RunWide(const Module& module, const std::vector<Literal>& arguments, con
 }
 
 bool MakesNonfinite(const Module& module, const std::vector<Literal>& arguments, const Limits& limits) {
-  std::unordered_map<const Instruction*, unsigned> held;
+  std::unordered_map<const Instruction*, std::vector<uint8_t>> held;
   bool makes = false;
   const auto observe = [&](const Instruction& step, const Value& value) {
+    using enum OpFamily;
     const OpFamily family = FamilyOf(step.opcode);
-    unsigned given = 0;
-    for (const Instruction* operand : step.operands) given |= held[operand];
-    const unsigned own = held[&step] = KindsOfNonfinite(value);
-    const bool computes =
-        family != OpFamily::kPlumbing && family != OpFamily::kControl && !step.operands.empty();
-    makes |= computes && (own & ~given) != 0;
+    std::vector<uint8_t> own = held[&step] = KindsOfNonfinite(value);
+    if (family == kMovement || family == kPlumbing || family == kControl || step.operands.empty()) return;
+    for (const Instruction* operand : step.operands) {
+      const std::vector<uint8_t>& given = held[operand];
+      for (size_t i = 0; family == kElementwise && given.size() == own.size() && i < own.size(); ++i)
+        own[i] &= ~given[i];
+    }
+    makes |= std::ranges::any_of(own, std::identity());
   };
   WideDomain().Run(module, arguments, {.limits = limits, .observer = observe});
   return makes;

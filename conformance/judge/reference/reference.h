@@ -38,7 +38,7 @@ struct WideRun {
 WideRun RunWide(const Module& module, const std::vector<Literal>& arguments, const Limits& limits);
 
 // Whether such a run computes a NaN or an infinity, as f64's own range may make it do. If not, those that it
-// returns were given to it, as a mask's are.
+// returns were given to it, as a mask's are, and only moved or passed through elementwise ops.
 bool MakesNonfinite(const Module& module, const std::vector<Literal>& arguments, const Limits& limits);
 
 // From one such run, whose own error is not measured.

@@ -8,6 +8,8 @@ namespace hloracle {
 namespace {
 
 constexpr int64_t kFewestToScreen = 1 << 14;
+// Below this, the residual of a pair of f64 may underflow.
+constexpr double kLeastOfWholePairs = 0x1p-900;
 
 // Zero, and the numbers of a type that are far from being flushed, and from overflowing it or a type of
 // integers.
@@ -15,7 +17,7 @@ class OrdinaryRange {
  public:
   explicit OrdinaryRange(Type type, Type converted = Type::kPred) {
     if (!IsFloat(type)) return;
-    least_ = 4 * FormatOf(type).min_normal();
+    least_ = std::max(4 * FormatOf(type).min_normal(), kLeastOfWholePairs);
     high_ = IsInteger(converted) ? static_cast<double>(MaxInteger(converted)) : FormatOf(type).max() / 4;
     low_ = IsInteger(converted) ? static_cast<double>(MinInteger(converted)) : -high_;
   }

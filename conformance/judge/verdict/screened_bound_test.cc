@@ -65,5 +65,24 @@ TEST(ScreenedBound, FailsTheSameElementsAsTheProvenBound) {
   }
 }
 
+// The residual of a pair underflows long before its value does.
+TEST(ScreenedBound, DoesNotTrustTheEstimateOfTinyQuotients) {
+  const Module module = ParseModule("r = divide(f64[16384] parameter(0), f64[16384] parameter(1))");
+  std::vector<Literal> arguments(2, Literal(Type::kF64, {16384}));
+  Random random(2);
+  for (int64_t i = 0; i < 16384; ++i) {
+    arguments[0].set_real(i, 1e-307 * (1 + std::abs(random.Normal())));
+    arguments[1].set_real(i, 1e-300 * (1 + std::abs(random.Normal())));
+  }
+  const Reference estimate = PairEstimatedReference(module, arguments, {}, false).value_or(Reference{});
+  const Literal answer = estimate.Output(0).Rounded();
+  const Contract contract = LoadContract("ieee");
+  const Limits limits;
+  const std::vector<Breach> breaches =
+      ScreenedBoundOf(module, arguments, contract, estimate.Output(0), limits)->Test({answer})[0];
+  EXPECT_TRUE(breaches == ProvenBound(module, module, arguments, contract, limits).Test({answer})[0]);
+  EXPECT_GT(std::ranges::count(breaches, Breach::kOutsideRange), 100);
+}
+
 }  // namespace
 }  // namespace hloracle
