@@ -149,13 +149,15 @@ bool IsTreeOfWindows(Case cut, const Literal& values, const Limits& limits) {
   return RunSample(cut.module, cut.arguments, {}, {}, limits).outputs[0].ToDoubles() == values.ToDoubles();
 }
 
-// In ULP of f32 and in order, at a few hundred places whose exact values are normal numbers that differ.
+// In ULP of f32 and in order, at a few hundred places whose exact values differ, and are too large for
+// flushed terms to show in them.
 std::vector<double> SomeErrors(const Literal& values, const Literal& wide) {
   const FloatFormat& format = kF32Format;
   std::map<double, double> by_exact;
   for (const int64_t i : SpreadSample(values.size(), 512)) {
     const double ulps = std::abs(values.real(i) - wide.real(i)) / FloatGrid(format).Spacing(wide.real(i));
-    if (std::abs(wide.real(i)) >= format.min_normal() && ulps < HUGE_VAL) by_exact[wide.real(i)] = ulps;
+    if (std::abs(wide.real(i)) >= 0x1p48 * format.min_normal() && ulps < HUGE_VAL)
+      by_exact[wide.real(i)] = ulps;
   }
   std::vector<double> errors;
   for (const auto& [exact, ulps] : by_exact) errors.push_back(ulps);

@@ -46,11 +46,11 @@ class BoundDecomposition {
       blocks_.push_back({std::ssize(parts_), shape.rank() > 0 ? shape.dims[0] : 1,
                          shape.rank() > 1 ? shape.dims[1] : 1, PartCount(shape.type)});
       parts_.resize(parts_.size() + blocks_.back().part_count(),
-                    IsInexact(shape.type) ? Unbounded(marks_) : Integers(0, INT32_MAX));
+                    IsInexact(shape.type) ? Unbounded(marks_) : Integers(INT32_MIN, INT32_MAX));
     }
   }
 
-  // Leaves every result unbounded if the matrix may not be finite.
+  // Leaves every result unbounded if the matrix may not be finite. For a NaN, gesdd gives a negative `info`.
   void Run(Constraints& constraints) {
     if (problem_.kind == Decomposition::kLu) BoundPivots();
     const long double norm = std::sqrt(Squares(a_)) + radius_;

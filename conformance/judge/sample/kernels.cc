@@ -61,6 +61,24 @@ Literal SampleKernels::Flushed(Literal literal) const {
       });
 }
 
+Literal SampleKernels::WithLossOfFlushes(Literal sums, int64_t terms, const FloatFormat& format) const {
+  if (!(style_.noisy_sums || style_.is_stress()) || terms < 2 || !MayFlush(contract_, format)) return sums;
+  const double loss = static_cast<double>(terms) * format.min_normal() / 2;
+  const auto shows = [most = loss / format.unit_roundoff()](double sum) {
+    return sum != 0 && std::abs(sum) < most;
+  };
+  const auto stream = static_cast<uint32_t>(Scramble(style_.seed));
+  return ChangedWhere(std::move(sums), shows, [&](double* values, int64_t first, int64_t count) {
+    for (int64_t j = 0; j < count; ++j) {
+      double& sum = values[j];
+      if (!shows(sum)) continue;
+      sum = style_.is_stress()
+                ? sum + style_.noise * DrawAt(stream, first + j) * loss
+                : std::copysign(std::max(0.0, std::abs(sum) + (style_.flushes ? -loss : loss)), sum);
+    }
+  });
+}
+
 void FinishBlock(const ExecutionStyle& style, double* values, int64_t first, int64_t count,
                  double flush_below) {
   const double least = style.flushes ? flush_below : 0;

@@ -26,10 +26,12 @@ class NoisyRounding {
     return std::abs(value) < flush_below_ ? std::copysign(0.0, value) : value;
   }
 
-  // What to round to nearest in place of value + residual. An exact step stays exact.
+  // What to round to nearest in place of value + residual. An exact step stays exact. Another is flushed from
+  // a little above the least normal number, since a backend's errors may take it below.
   double Moved(double value, double residual, double draw) const {
-    const double shift = residual + reach_ * draw * grid.Spacing(value);
-    return Flushed(grid.Gap(value) + std::abs(residual) > 0 ? value + shift : value);
+    const bool rounds = grid.Gap(value) + std::abs(residual) > 0;
+    const double moved = rounds ? value + (residual + reach_ * draw * grid.Spacing(value)) : value;
+    return std::abs(moved) < (rounds ? 1.125 : 1) * flush_below_ ? std::copysign(0.0, moved) : moved;
   }
 
   // The same on a block, whose draws are those of a stream from `first` on.
@@ -65,6 +67,8 @@ class SampleKernels : public Kernels {
   Literal SumReals(const Literal& terms, int64_t length, const Literal* initial = nullptr);
   // For sums of these runs that shared their work, in the few orders that allow it.
   Literal WithNoiseOfSums(Literal sums, const Literal& terms, const Runs& runs);
+  // Meets an elusive step if some order of these sums or products leaves the range.
+  void NoteRangeOfRuns(Opcode opcode, const Literal& terms, const Runs& runs, const FloatFormat& format);
   // Each term of a list, folded in order with those before it.
   Literal RunningFold(Opcode opcode, const Literal& terms, const Dims& offsets);
   Literal MatMul(const MatMulProblem& problem, const Literal& lhs, const Literal& rhs) override;
@@ -95,6 +99,10 @@ class SampleKernels : public Kernels {
   }
   SteppedAlgebra AlgebraIn(Type type);
   Literal Flushed(Literal literal) const;
+  // Near the least normal number, any partial sum may be flushed, in an order that no sample has. Styles with
+  // noisy sums or stress move each result by half of what that can lose. Zeros stay, and but for stress, so
+  // do signs.
+  Literal WithLossOfFlushes(Literal sums, int64_t terms, const FloatFormat& format) const;
   Literal Finished(Literal result, bool may_flush) const;
   Literal Finished(Literal result) const;
   // The value moved by up to `reach`, as the style says.

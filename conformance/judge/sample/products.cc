@@ -338,6 +338,7 @@ Literal SampleKernels::RealMatMul(const MatMulProblem& problem, const Literal& l
 
   Literal unrounded = is_inner ? InnerProducts(problem, method, rows, columns)
                                : OrderedGemm(problem.batch, rows, columns, summation);
+  unrounded = WithLossOfFlushes(std::move(unrounded), problem.k, method.accumulator);
   // Each block is read before it is written.
   Literal narrower =
       Literal::Uninitialized(problem.result, {unrounded.type() == problem.result ? 0 : unrounded.size()});

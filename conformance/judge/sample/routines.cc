@@ -44,7 +44,7 @@ std::vector<Literal> SampleKernels::Compute(const SolveProblem& problem, std::sp
     }
   }
   if (NearsOverflow(b, order) || NearsOverflow(result, order)) met_elusive_step_ = true;
-  return {Finished(result)};
+  return {Finished(WithLossOfFlushes(std::move(result), order, FormatOf(b.type())))};
 }
 
 std::vector<Literal> SampleKernels::Compute(const CholeskyProblem& problem,
@@ -100,7 +100,7 @@ std::vector<Literal> SampleKernels::Compute(const FftProblem& problem, std::span
       StoreBlock(parts, first, 2 * length, result);
     }
   });
-  return {Finished(std::move(result))};
+  return {Finished(WithLossOfFlushes(std::move(result), length, FormatOf(input.type())))};
 }
 
 }  // namespace hloracle

@@ -199,9 +199,12 @@ ArrayPtr SampleDomain::FoldRuns(Opcode opcode, const ArrayPtr& initial, const Ar
   };
   const bool is_sequential =
       kernels_.style().order == ExecutionStyle::kSequential && ops::FoldRounds(opcode, terms->type());
+  // Every series of samples begins with this seed, and one is enough to look.
+  if (is_sequential && kernels_.style().seed == 0)
+    kernels_.NoteRangeOfRuns(opcode, Held(terms), runs, FormatOf(terms->type()));
   const ArrayPtr folded =
       ops::FoldRunsShared(*this, opcode, initial, terms, runs, is_sequential ? in_order : nullptr);
-  return opcode == Opcode::kAdd
+  return opcode == Opcode::kAdd && IsInexact(terms->type())
              ? Wrap(kernels_.WithNoiseOfSums(Held(folded), Held(terms), runs), folded->type())
              : folded;
 }

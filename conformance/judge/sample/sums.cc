@@ -23,6 +23,24 @@ bool SomeOrderLeavesRange(Opcode opcode, const Literal& terms, int64_t begin, in
   return most > FormatOf(terms.type()).max() || least < FormatOf(terms.type()).min_normal();
 }
 
+// For each run, the sum of a function of the sizes of its finite terms.
+class RunTotals {
+ public:
+  template <typename Function>
+  RunTotals(const Literal& terms, const Runs& runs, const Function& function)
+      : runs_(runs), before_(terms.size() + 1) {
+    for (int64_t i = 0; i < terms.size(); ++i) {
+      const long double size = SizeOf(WideAt(terms, i));
+      before_[i + 1] = before_[i] + (std::isfinite(size) ? function(size) : 0);
+    }
+  }
+  long double operator()(size_t run) const { return before_[runs_.ends[run]] - before_[runs_.begins[run]]; }
+
+ private:
+  const Runs& runs_;
+  std::vector<long double> before_;
+};
+
 constexpr int64_t kColumns = 32;
 using Columns = std::array<double, kColumns>;
 
@@ -237,7 +255,7 @@ Literal SampleKernels::SumReals(const Literal& terms, int64_t length, const Lite
   };
   sum_all(std::integral_constant<int64_t, kColumns>(), 0, count / kColumns);
   sum_all(std::integral_constant<int64_t, 1>(), count - count % kColumns, count % kColumns);
-  return Finished(std::move(result));
+  return Finished(WithLossOfFlushes(std::move(result), length, format));
 }
 
 Literal SampleKernels::Fold(Opcode opcode, const Literal& terms, int64_t length) {
@@ -266,25 +284,45 @@ Literal SampleKernels::Fold(Opcode opcode, const Literal& terms, int64_t length)
     }
     WriteWide(result, run, *total);
   }
-  return Finished(result);
+  return Finished(WithLossOfFlushes(std::move(result), opcode == Opcode::kAdd ? length : 1, format));
 }
 
 Literal SampleKernels::WithNoiseOfSums(Literal sums, const Literal& terms, const Runs& runs) {
+  const FloatFormat& format = FormatOf(sums.type());
+  int64_t longest = 0;
+  for (int64_t run = 0; run < sums.size(); ++run)
+    longest = std::max(longest, runs.ends[run] - runs.begins[run]);
+  sums = WithLossOfFlushes(std::move(sums), longest, format);
   if (!style_.noisy_sums) return sums;
-  std::vector<long double> squares(terms.size() + 1);
-  for (int64_t i = 0; i < terms.size(); ++i) {
-    const long double square = std::norm(WideAt(terms, i));
-    squares[i + 1] = squares[i] + (std::isfinite(square) ? square : 0);
-  }
-  const double reach = style_.noise * FormatOf(sums.type()).unit_roundoff();
+  const RunTotals squares(terms, runs, [](long double size) { return size * size; });
+  const double reach = style_.noise * format.unit_roundoff();
   const uint32_t stream = NewStream();
   for (int64_t part = 0; part < sums.part_count(); ++part) {
     const int64_t run = part / PartCount(sums.type());
     if (!IsNoisySum(runs.ends[run] - runs.begins[run])) continue;
-    const auto norm = static_cast<double>(std::sqrt(squares[runs.ends[run]] - squares[runs.begins[run]]));
+    const auto norm = static_cast<double>(std::sqrt(squares(run)));
     sums.set_real(part, sums.real(part) + reach * norm * DrawAt(stream, part));
   }
   return sums;
+}
+
+// Where the factors all grow or all shrink, no partial product goes beyond the whole.
+void SampleKernels::NoteRangeOfRuns(Opcode opcode, const Literal& terms, const Runs& runs,
+                                    const FloatFormat& format) {
+  const Dims each = Sequence(std::ssize(runs.ends));
+  if (opcode == Opcode::kAdd) {
+    const RunTotals sizes(terms, runs, std::identity());
+    if (std::ranges::any_of(each, [&](size_t run) { return sizes(run) > format.max(); }))
+      met_elusive_step_ = true;
+    return;
+  }
+  const RunTotals up(terms, runs, [](double size) { return std::log2(std::max(size, 1.0)); });
+  const RunTotals down(terms, runs, [](double size) { return std::log2(std::clamp(size, DBL_MIN, 1.0)); });
+  const auto may_leave = [&, most = std::log2(format.max()),
+                          least = std::log2(format.min_normal())](size_t run) {
+    return (up(run) > most && down(run) < -1) || (down(run) < least && up(run) > 1);
+  };
+  if (std::ranges::any_of(each, may_leave)) met_elusive_step_ = true;
 }
 
 Literal SampleKernels::RunningFold(Opcode opcode, const Literal& terms, const Dims& offsets) {

@@ -80,6 +80,7 @@ std::vector<OutputEvidence> AllowedOutputs::Begin(const Reference& sampled,
         {.path = path,
          .runs = {exact, sums_early && !Contains(plan_.never_summed_early, static_cast<int64_t>(o))},
          .margins = plan_.margins});
+    evidence.back().may_flush = IsInexact(exact.type()) && MayFlush(contract_, FormatOf(exact.type()));
     sets_.emplace_back(exact, path);
     orders_.emplace_back(reference_.Output(o));
     if (plan_.margins.rows > 0)
@@ -130,11 +131,15 @@ bool AllowedOutputs::SetPooledLimits() {
   for (size_t o = 0; o < evidence.size(); ++o) {
     OutputEvidence& each = evidence[o];
     if (const ExactOutput whole = reference_.Output(o); !places[o].IsAllOf(whole.size())) {
-      const OutputPath path = each.path;
+      const auto [path, may_flush] = std::pair(each.path, each.may_flush);
       limits.try_emplace(o, of_part.Output(o), std::move(each), sets[o], [] { return std::vector<bool>(); });
       std::optional<PooledErrors> pooled = PoolErrors(whole, places[o], limits.at(o));
       if (!pooled) return false;
-      each = {.path = path, .runs = {whole, false}, .samples = plan_.samples, .margins = plan_.margins};
+      each = {.path = path,
+              .runs = {whole, false},
+              .samples = plan_.samples,
+              .may_flush = may_flush,
+              .margins = plan_.margins};
       each.runs.Add(pooled->errors);
       each.margins.pooled = pooled->factors;
       sets_.emplace_back(whole, OutputPath{});

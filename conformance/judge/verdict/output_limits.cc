@@ -6,18 +6,23 @@
 namespace hloracle {
 namespace {
 
-// No limit is below correct rounding at its worst, or the reference's own error. Behind a kink that no stress
+// No limit is below correct rounding at its worst, a flush that the samples may all have just escaped, or the
+// reference's own error. Behind a kink that no stress
 // run has probed, an element may be exact in every sample by luck, so a typical error is a floor too.
-PackedErrors LeastErrors(const ExactOutput& exact, const FloatGrid& grid, const OutputEvidence& evidence) {
+PackedErrors LeastErrors(const ExactOutput& exact, const FloatGrid& grid, const OutputEvidence& evidence,
+                         const PackedErrors& worst) {
   PackedErrors least =
       evidence.reference_errors != nullptr ? *evidence.reference_errors : PackedErrors(exact.size());
   if (!evidence.path.rounds || !IsInexact(exact.type())) return least;
   const bool unprobed = evidence.path.kinks && evidence.runs.count() == evidence.samples;
   const double typical = unprobed ? Unpacked(evidence.runs.median_of_first()) / 2 : 0;
   const PackedError floor = std::max<PackedError>(Packed(typical < HUGE_VAL ? typical : 0), 1);
+  const double flush = evidence.may_flush ? FormatOf(exact.type()).min_normal() : 0;
   TotalBySizes(exact, [&](int64_t first, int64_t count, const double* sizes, auto& /*total*/) {
-    ForEachLane(count, [=, own = &least[first]](int64_t j) {
-      const PackedError raised = std::max(std::max(own[j], floor), Packed(grid.Spacing(sizes[j]) / 2));
+    ForEachLane(count, [=, own = &least[first], seen = &worst[first]](int64_t j) {
+      // A zero that is zero in every sample has nothing to flush.
+      const double rounding = std::max(grid.Spacing(sizes[j]) / 2, sizes[j] + seen[j] > 0 ? flush : 0);
+      const PackedError raised = std::max(std::max(own[j], floor), Packed(rounding));
       own[j] = sizes[j] < HUGE_VAL ? raised : own[j];
     });
   });
@@ -53,7 +58,7 @@ OutputLimits::OutputLimits(const ExactOutput& exact, OutputEvidence evidence, co
       roles_(exact.size()) {
   if (roles_.empty()) return;
   if (evidence.samples > 0) {
-    PackedErrors least = LeastErrors(exact_, grid_, evidence);
+    PackedErrors least = LeastErrors(exact_, grid_, evidence, worst_);
     ReadSamples(evidence, least);
     evidence.runs.AddFloor(std::move(least));
   } else {

@@ -22,6 +22,7 @@ struct OutputEvidence {
   RunErrors runs;                     // the samples, and then the stress runs
   int samples = 0;
   bool met_elusive_step = false;
+  bool may_flush = false;
   const PackedErrors* reference_errors = nullptr;
   Margins margins;
 };
