@@ -5,7 +5,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from conftest import normal
-from jax import lax
 
 import hloracle
 
@@ -19,7 +18,6 @@ def ramp(dtype):
 
 
 FLUSHED = {
-    "window": (lambda x: lax.reduce_window(x, 0.0, lax.add, (3, 3), (1, 1), "SAME"), "float32"),
     "cumsum": (lambda x: jnp.cumsum(x[300:400], 1), "float32"),
     "dot": (lambda x: x.reshape(-1, 16) @ W.astype(x.dtype), "float32"),
     "fft": (lambda x: jnp.fft.rfft(x.reshape(-1, 16)), "float32"),

@@ -317,7 +317,7 @@ void SampleKernels::NoteRangeOfRuns(Opcode opcode, const Literal& terms, const R
     return;
   }
   const RunTotals up(terms, runs, [](double size) { return std::log2(std::max(size, 1.0)); });
-  const RunTotals down(terms, runs, [](double size) { return std::log2(std::clamp(size, DBL_MIN, 1.0)); });
+  const RunTotals down(terms, runs, [](double size) { return size > 0 && size < 1 ? std::log2(size) : 0; });
   const auto may_leave = [&, most = std::log2(format.max()),
                           least = std::log2(format.min_normal())](size_t run) {
     return (up(run) > most && down(run) < -1) || (down(run) < least && up(run) > 1);
