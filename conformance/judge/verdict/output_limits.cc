@@ -7,8 +7,8 @@ namespace hloracle {
 namespace {
 
 // No limit is below correct rounding at its worst, a flush that the samples may all have just escaped, or the
-// reference's own error. Behind a kink that no stress
-// run has probed, an element may be exact in every sample by luck, so a typical error is a floor too.
+// reference's own error. Behind a kink that no stress run has probed, an element may be exact in every sample
+// by luck, so a typical error is a floor too.
 PackedErrors LeastErrors(const ExactOutput& exact, const FloatGrid& grid, const OutputEvidence& evidence,
                          const PackedErrors& worst) {
   PackedErrors least =
