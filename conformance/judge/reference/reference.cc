@@ -173,12 +173,13 @@ bool MakesNonfinite(const Module& module, const std::vector<Literal>& arguments,
   const auto observe = [&](const Instruction& step, const Value& value) {
     using enum OpFamily;
     const OpFamily family = FamilyOf(step.opcode);
-    std::vector<uint8_t> own = held[&step] = KindsOfNonfinite(value);
+    held[&step] = KindsOfNonfinite(value);
     if (family == kMovement || family == kPlumbing || family == kControl || step.operands.empty()) return;
+    std::vector<uint8_t> own = held[&step];
     for (const Instruction* operand : step.operands) {
       const std::vector<uint8_t>& given = held[operand];
-      for (size_t i = 0; family == kElementwise && given.size() == own.size() && i < own.size(); ++i)
-        own[i] &= ~given[i];
+      if (family != kElementwise || given.size() != own.size()) continue;
+      for (size_t i = 0; i < own.size(); ++i) own[i] &= ~given[i];
     }
     makes |= std::ranges::any_of(own, std::identity());
   };

@@ -64,6 +64,14 @@ AllowedOutputs::AllowedOutputs(Module module, const std::vector<Literal>& argume
   if (ElementsOf(reference_) > kMostElementsOfWholeRuns) FreeSpareBuffers();
 }
 
+OutputEvidence AllowedOutputs::EmptyEvidence(const OutputPath& path, const ExactOutput& exact,
+                                             bool sums_early) const {
+  return {.path = path,
+          .runs = {exact, sums_early},
+          .may_flush = IsInexact(exact.type()) && MayFlush(contract_, FormatOf(exact.type())),
+          .margins = plan_.margins};
+}
+
 std::vector<OutputEvidence> AllowedOutputs::Begin(const Reference& sampled,
                                                   const std::vector<Strided>& places) {
   std::vector<OutputEvidence> evidence;
@@ -76,11 +84,8 @@ std::vector<OutputEvidence> AllowedOutputs::Begin(const Reference& sampled,
     const size_t o = evidence.size();
     const ExactOutput exact =
         places[o].IsAllOf(reference_.wide[o].size()) ? reference_.Output(o) : sampled.Output(o);
-    evidence.push_back(
-        {.path = path,
-         .runs = {exact, sums_early && !Contains(plan_.never_summed_early, static_cast<int64_t>(o))},
-         .margins = plan_.margins});
-    evidence.back().may_flush = IsInexact(exact.type()) && MayFlush(contract_, FormatOf(exact.type()));
+    evidence.push_back(EmptyEvidence(
+        path, exact, sums_early && !Contains(plan_.never_summed_early, static_cast<int64_t>(o))));
     sets_.emplace_back(exact, path);
     orders_.emplace_back(reference_.Output(o));
     if (plan_.margins.rows > 0)
@@ -131,15 +136,12 @@ bool AllowedOutputs::SetPooledLimits() {
   for (size_t o = 0; o < evidence.size(); ++o) {
     OutputEvidence& each = evidence[o];
     if (const ExactOutput whole = reference_.Output(o); !places[o].IsAllOf(whole.size())) {
-      const auto [path, may_flush] = std::pair(each.path, each.may_flush);
+      const OutputPath path = each.path;
       limits.try_emplace(o, of_part.Output(o), std::move(each), sets[o], [] { return std::vector<bool>(); });
       std::optional<PooledErrors> pooled = PoolErrors(whole, places[o], limits.at(o));
       if (!pooled) return false;
-      each = {.path = path,
-              .runs = {whole, false},
-              .samples = plan_.samples,
-              .may_flush = may_flush,
-              .margins = plan_.margins};
+      each = EmptyEvidence(path, whole, false);
+      each.samples = plan_.samples;
       each.runs.Add(pooled->errors);
       each.margins.pooled = pooled->factors;
       sets_.emplace_back(whole, OutputPath{});

@@ -71,6 +71,7 @@ class AllowedOutputs {
     std::map<size_t, OutputLimits> limits;  // of the outputs that are cut
   };
 
+  OutputEvidence EmptyEvidence(const OutputPath& path, const ExactOutput& exact, bool sums_early) const;
   // Forgets any earlier samples. Those to come have these places of each output, as the reference has.
   std::vector<OutputEvidence> Begin(const Reference& sampled, const std::vector<Strided>& places);
   void SetLimitsFromWhole();
